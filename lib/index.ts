@@ -1,6 +1,6 @@
-export { type CaptureMigrateOptions as MigrateOptions, migrateOutbox as migrate } from './capture/migrate.ts';
 export { OutboxError } from './errors.ts';
 export type { Log } from './log.ts';
+export { type MigrateOutboxOptions as MigrateOptions, migrateOutbox as migrate } from './operations/migrate.ts';
 export type { Observer } from './relay/journal.ts';
 export type { RelaySummary } from './relay/relay.ts';
 export { type RelayOptions, runRelay } from './run.ts';

@@ -1,4 +1,4 @@
-import { BackgroundCapture } from './capture/beside.ts';
+import { BackgroundCapture } from './capture/stream/background.ts';
 import { openDestination } from './destinations/open.ts';
 import { milliseconds } from './duration.ts';
 import { type Log, stderrLog } from './log.ts';

@@ -1,7 +1,7 @@
 import { capturedTable } from '../store/captured.ts';
 import type { Table, TableName } from '../store/catalogue.ts';
 import { identifier, literal } from '../store/quote.ts';
-import type { Reading } from './reading.ts';
+import type { Reading } from './source-mapping.ts';
 
 export interface Names {
   /** The outbox table that the relay reads. Like the others, it needs no quoting. */

@@ -4,8 +4,8 @@ import { findTable, type Table } from '../store/catalogue.ts';
 import type { Queryable } from '../store/connect.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { type Position, parseLsn } from './position.ts';
-import type { Reading } from './reading.ts';
 import { type Names, namesOf } from './schema.ts';
+import type { Reading } from './source-mapping.ts';
 
 /** One table's log capture: what we have stored of it, and what the server says of its slot. */
 export interface Capture {

@@ -1,10 +1,10 @@
 import type * as z from 'zod';
-import { migrateOutbox } from '../capture/migrate.ts';
+import { stopCapture } from '../capture/lifecycle/switch-off.ts';
 import { readCaptureStatus } from '../capture/status.ts';
-import { stopCapture } from '../capture/stop.ts';
 import { openDestination } from '../destinations/open.ts';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
 import { followUpdate, holdForCutover } from '../operations/cutover.ts';
+import { migrateOutbox } from '../operations/migrate.ts';
 import { withDeadline } from '../relay/waiting.ts';
 import { readBinding } from '../store/binding.ts';
 import { parseMapping } from '../store/mapping.ts';

@@ -1,4 +1,4 @@
-import { type Recovery, recoverCapture } from '../capture/recover.ts';
+import { type Recovery, recoverCapture } from '../capture/lifecycle/recover.ts';
 import type { Context } from './context.ts';
 
 /** A new slot waits for every open transaction, so the admin function gives it nearly all of its own time. */

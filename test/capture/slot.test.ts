@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { printOutboxMigration } from '../../lib/capture/migrate.ts';
-import { recoverCapture } from '../../lib/capture/recover.ts';
+import { recoverCapture } from '../../lib/capture/lifecycle/recover.ts';
+import { stopCapture } from '../../lib/capture/lifecycle/switch-off.ts';
 import { captureFindings, readCaptureStatus } from '../../lib/capture/status.ts';
-import { stopCapture } from '../../lib/capture/stop.ts';
-import { uninstallOutbox } from '../../lib/capture/uninstall.ts';
+import { printOutboxMigration } from '../../lib/operations/migrate.ts';
+import { uninstallOutbox } from '../../lib/operations/uninstall.ts';
 import { cleanup } from '../../lib/store/cleanup.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';
 import { client } from '../support/database.ts';

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, vi } from 'vitest';
-import { migrateOutbox } from '../../lib/capture/migrate.ts';
 import { captureOf } from '../../lib/capture/state.ts';
 import { Capturer } from '../../lib/capture/stream/capturer.ts';
+import { migrateOutbox } from '../../lib/operations/migrate.ts';
 import { runRelay } from '../../lib/run.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { cleanupSource } from '../../lib/capture/cleanup.ts';
-import { migrateOutbox } from '../../lib/capture/migrate.ts';
+import { migrateOutbox } from '../../lib/operations/migrate.ts';
 import { cleanup } from '../../lib/store/cleanup.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';
 import { client } from '../support/database.ts';

@@ -1,5 +1,5 @@
 import type { Position } from '../position.ts';
-import type { Reading } from '../reading.ts';
+import type { Reading } from '../source-mapping.ts';
 import { Batch } from './batch.ts';
 import type { Instant, Message } from './pgoutput.ts';
 import { type RowMaker, rowMaker } from './row.ts';

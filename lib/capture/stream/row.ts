@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { OutboxError } from '../../errors.ts';
 import type { Field } from '../../store/mapping.ts';
 import { lsnText, type Position } from '../position.ts';
-import { CAPTURED_FIELDS, columnsRead, type Reading } from '../reading.ts';
+import { CAPTURED_FIELDS, columnsRead, type Reading } from '../source-mapping.ts';
 import type { Value } from './batch.ts';
 import { EPOCH_MS, type Instant } from './pgoutput.ts';
 

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
-import { migrateOutbox, printOutboxMigration } from '../../capture/migrate.ts';
 import { inboxStatements, migrateInbox } from '../../consumer/inbox/migrate.ts';
 import { DEFAULT_INBOX } from '../../consumer/inbox/tables.ts';
 import { OutboxError, printable } from '../../errors.ts';
+import { migrateOutbox, printOutboxMigration } from '../../operations/migrate.ts';
 import { settings } from '../../settings.ts';
 import { readMappingFile } from '../../store/mapping.ts';
 import { script } from '../../store/migrations/print.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { uninstallOutbox } from '../../capture/uninstall.ts';
+import { uninstallOutbox } from '../../operations/uninstall.ts';
 import { settings } from '../../settings.ts';
 import { parseFlags, print, subcommand, withDatabase } from '../command.ts';
 

@@ -1,14 +1,9 @@
-import { codeOf, messageOf, OutboxError } from '../errors.ts';
-import type { Table } from '../store/catalogue.ts';
-import type { Sql } from '../store/connect.ts';
-import { explainDatabaseError } from '../store/explain.ts';
-import { identifier } from '../store/quote.ts';
-import { closeSessions, openReplication } from './sessions.ts';
-
-const DIRECT =
-  "Connect straight to the database's writer endpoint: RDS Proxy and poolers such as PgBouncer do not carry replication.";
-const ALLOW =
-  'Run GRANT rds_replication TO the role on RDS and Aurora, or ALTER ROLE … REPLICATION elsewhere. With IAM authentication, also set rds.iam_auth_for_replication to 1.';
+import { codeOf, messageOf } from '../../errors.ts';
+import type { Table } from '../../store/catalogue.ts';
+import type { Sql } from '../../store/connect.ts';
+import { identifier } from '../../store/quote.ts';
+import { ALLOW, DIRECT, explainReplicationError, notReady } from '../refusals.ts';
+import { closeSessions, openReplication } from '../sessions.ts';
 
 interface Server {
   role: string;
@@ -97,21 +92,4 @@ function faultsOf(server: Server): [problem: string, remedy: string][] {
     ],
   ];
   return checks.filter(([failed]) => failed).map(([, problem, remedy]) => [problem, remedy]);
-}
-
-/** Gives a remedy to the ways in which a replication connection is turned away. */
-export function explainReplicationError(error: unknown): unknown {
-  const [code, message] = [codeOf(error), messageOf(error)];
-  // A pooler refuses the start-up parameters, or drops them, and then a replication command is bad SQL.
-  if (code === '42601' || /startup parameter|RDS Proxy/i.test(message)) return notReady(message, DIRECT, error);
-  if (code === '42501' && /replication|wal ?sender/i.test(message)) return notReady(message, ALLOW, error);
-  if (/max_wal_senders/.test(message))
-    return notReady(message, 'Raise max_wal_senders, and restart the server.', error);
-  return explainDatabaseError(error);
-}
-
-function notReady(problem: string, remedy: string, cause?: unknown): OutboxError {
-  return new OutboxError('CAPTURE_NOT_READY', `The database is not ready for log capture: ${problem}.`, remedy, {
-    cause,
-  });
 }

@@ -1,13 +1,13 @@
-import type { Table } from '../store/catalogue.ts';
-import type { Sql } from '../store/connect.ts';
-import { Layout } from '../store/layout.ts';
-import type { Field } from '../store/mapping.ts';
-import { bestKnownOrder } from '../store/migrations/backlog.ts';
-import { delayOf } from '../store/migrations/equipment.ts';
-import { literal } from '../store/quote.ts';
-import { closeSessions, openSession } from './sessions.ts';
-import type { Capture } from './state.ts';
-import { ROW_COLUMNS } from './stream/row.ts';
+import type { Table } from '../../store/catalogue.ts';
+import type { Sql } from '../../store/connect.ts';
+import { Layout } from '../../store/layout.ts';
+import type { Field } from '../../store/mapping.ts';
+import { bestKnownOrder } from '../../store/migrations/backlog.ts';
+import { delayOf } from '../../store/migrations/equipment.ts';
+import { literal } from '../../store/quote.ts';
+import { closeSessions, openSession } from '../sessions.ts';
+import type { Capture } from '../state.ts';
+import { ROW_COLUMNS } from '../stream/row.ts';
 
 const BATCH = 5000;
 

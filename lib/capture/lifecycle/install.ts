@@ -1,13 +1,13 @@
-import { OutboxError } from '../errors.ts';
-import { findTable, splitTableName, type Table } from '../store/catalogue.ts';
-import type { Queryable } from '../store/connect.ts';
-import { Layout } from '../store/layout.ts';
-import { createDefaultTable, defaultTable } from '../store/migrations/default-table.ts';
-import { type MigrateOptions, outboxTableStatements } from '../store/migrations/migrate.ts';
-import { assertOldRowsDecided } from '../store/migrations/vet.ts';
-import { findRegistration } from '../store/registry.ts';
-import { type Reading, readingFor } from './reading.ts';
-import { CAPTURES, createCapture, createPublication, namesOf } from './schema.ts';
+import { OutboxError } from '../../errors.ts';
+import { findTable, splitTableName, type Table } from '../../store/catalogue.ts';
+import type { Queryable } from '../../store/connect.ts';
+import { Layout } from '../../store/layout.ts';
+import { createDefaultTable, defaultTable } from '../../store/migrations/default-table.ts';
+import { type MigrateOptions, outboxTableStatements } from '../../store/migrations/migrate.ts';
+import { assertOldRowsDecided } from '../../store/migrations/vet.ts';
+import { findRegistration } from '../../store/registry.ts';
+import { CAPTURES, createCapture, createPublication, namesOf } from '../schema.ts';
+import { type Reading, readingFor } from '../source-mapping.ts';
 
 /** The one transaction that makes all of a new capture but its slot. Finding it out writes nothing. */
 export async function installStatements(

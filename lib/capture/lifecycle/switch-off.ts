@@ -1,10 +1,13 @@
-import { OutboxError } from '../errors.ts';
-import { captureNumberOf } from '../store/captured.ts';
-import type { Outbox } from '../store/outbox.ts';
-import { captureTheRest } from './beside.ts';
-import { exclusively } from './exclusive.ts';
+import { OutboxError } from '../../errors.ts';
+import { captureNumberOf } from '../../store/captured.ts';
+import { inTransaction, patiently, runAll } from '../../store/migrations/turns.ts';
+import { removeOutbox } from '../../store/migrations/uninstall.ts';
+import type { Outbox } from '../../store/outbox.ts';
+import { dropCapture } from '../schema.ts';
+import { exclusively } from '../sessions.ts';
+import { readCapture } from '../state.ts';
+import { captureTheRest } from '../stream/background.ts';
 import { dropSlot } from './slot.ts';
-import { readCapture } from './state.ts';
 
 export interface StopOptions {
   /** The deployment that is leaving, as it was named to `migrate`. The slot stays while another uses it. */
@@ -37,6 +40,35 @@ export async function stopCapture(
     await sql.unsafe(`drop publication if exists ${names.publication}`);
     await sql`update outbox_relay.captures set slot = null, owners = '{}' where number = ${number}`;
     return 'stopped';
+  });
+}
+
+/** The slot goes in any case, so that it cannot fill the disk. Our tables go only if nothing in them is unpublished. */
+export async function uninstallCapture(outbox: Outbox, number: number): Promise<void> {
+  const { layout } = outbox;
+  await stopCapture(outbox);
+  await exclusively(outbox.sql, undefined, async (sql) => {
+    const { source, names, phase } = await readCapture(sql, number);
+    if (phase !== 'stopped')
+      throw new OutboxError('TABLE_BUSY', 'Capture was switched on again meanwhile.', 'Run the command again.');
+    const unpublished = await sql.unsafe(
+      `select from ${names.table} t where ${layout.row('t').inLine} or ${layout.row('t').delayed} limit 1`,
+    );
+    if (unpublished.count > 0) {
+      throw new OutboxError(
+        'UNPUBLISHED_EVENTS',
+        `Capture of ${source} is off and its slot is dropped, but ${names.table} stays, because it holds unpublished events.`,
+        'Publish them with "outbox-relay run --drain", or discard them, and then run uninstall again.',
+      );
+    }
+    await patiently(sql, names.table, () =>
+      inTransaction(sql, async (tx) => {
+        const others = await tx`select from outbox_relay.captures where number <> ${number}`;
+        await runAll(tx, dropCapture(number, others.count === 0));
+        // With its table gone, an outbox is only leftovers, and the schema can go with the last of those.
+        await removeOutbox(tx, { table: names.table });
+      }),
+    );
   });
 }
 

@@ -1,56 +1,45 @@
 import { isDeepStrictEqual } from 'node:util';
-import { findCaptureNumber } from '../store/captured.ts';
-import { findTable } from '../store/catalogue.ts';
-import type { Sql } from '../store/connect.ts';
-import { explainDatabaseError } from '../store/explain.ts';
-import { type MigrateOptions, type MigrateResult, migrate, normalised } from '../store/migrations/migrate.ts';
-import { printMigration, script } from '../store/migrations/print.ts';
-import { inTransaction, patiently, runAll, takeTurn } from '../store/migrations/turns.ts';
-import { openOutbox } from '../store/outbox.ts';
-import { exclusively } from './exclusive.ts';
+import { findCaptureNumber } from '../../store/captured.ts';
+import { findTable } from '../../store/catalogue.ts';
+import type { Sql } from '../../store/connect.ts';
+import { type MigrateOptions, type MigrateResult, migrate, normalised } from '../../store/migrations/migrate.ts';
+import { script } from '../../store/migrations/print.ts';
+import { inTransaction, patiently, runAll, takeTurn } from '../../store/migrations/turns.ts';
+import { openOutbox } from '../../store/outbox.ts';
+import { grantCapture } from '../schema.ts';
+import { exclusively } from '../sessions.ts';
+import { readingFor } from '../source-mapping.ts';
+import { type Capture, findSource, lossOf, readCapture, slotLost } from '../state.ts';
 import { assertExistingIsStated, installStatements } from './install.ts';
 import { assertReady } from './readiness.ts';
-import { readingFor } from './reading.ts';
 import { gapSince } from './recover.ts';
-import { grantCapture } from './schema.ts';
-import { startSlot } from './start.ts';
-import { type Capture, findSource, lossOf, readCapture, slotLost } from './state.ts';
+import { startSlot } from './slot.ts';
 
-export interface CaptureMigrateOptions extends MigrateOptions {
-  /** Read the table's inserts from the log, and leave the table as it is. @default as it is now, and polled at first */
-  readonly capture?: 'log';
+export interface SwitchOnOptions extends MigrateOptions {
   /** Names a deployment that uses the slot, for `stopCapture`. */
   readonly owner?: string;
 }
 
-/** Makes a table ready for the relay, by polling or by log capture. Safe to repeat and to race. */
-export async function migrateOutbox(pool: Sql, options: CaptureMigrateOptions): Promise<MigrateResult> {
-  const { table, capture, signal } = options;
-  try {
-    const known = (await findCaptureNumber(pool, table)) !== undefined;
-    if (!known && !capture) return await migrate(pool, options);
-    const source = await findTable(pool, table);
-    if (!known) await assertReady(pool, source);
-    const wanted = normalised(options);
-    const outcome = await exclusively(pool, signal, async (sql) => {
-      const number = await findCaptureNumber(sql, table);
-      if (number !== undefined) return bringUp(sql, await readCapture(sql, number), wanted);
-      // If the table was empty, whatever it holds by the time of the snapshot is new.
-      return bringUp(sql, await install(sql, wanted), { ...wanted, existing: wanted.existing ?? 'publish' });
-    });
-    return { outcome: outcome === 'adopted' && !source ? 'created' : outcome };
-  } catch (error) {
-    if (signal?.aborted) return { outcome: 'unfinished' };
-    throw explainDatabaseError(error);
-  }
+/** Starts to capture a table, or brings its capture up to date. */
+export async function switchOn(pool: Sql, options: SwitchOnOptions): Promise<MigrateResult> {
+  const { table, signal } = options;
+  const source = await findTable(pool, table);
+  if ((await findCaptureNumber(pool, table)) === undefined) await assertReady(pool, source);
+  const wanted = normalised(options);
+  const outcome = await exclusively(pool, signal, async (sql) => {
+    const number = await findCaptureNumber(sql, table);
+    if (number !== undefined) return bringUp(sql, await readCapture(sql, number), wanted);
+    // If the table was empty, whatever it holds by the time of the snapshot is new.
+    return bringUp(sql, await install(sql, wanted), { ...wanted, existing: wanted.existing ?? 'publish' });
+  });
+  return { outcome: outcome === 'adopted' && !source ? 'created' : outcome };
 }
 
-/** The SQL that `migrateOutbox` would run, short of a capture's slot. Finding it out writes nothing. */
-export async function printOutboxMigration(sql: Sql, options: CaptureMigrateOptions): Promise<string> {
+/** The SQL that `switchOn` would run, short of the slot. */
+export async function printSwitchOn(sql: Sql, options: MigrateOptions): Promise<string> {
   const rest = '-- No script can make the replication slot: to finish, run the same command without --print.\n';
   if ((await findCaptureNumber(sql, options.table)) !== undefined)
     return `-- The tables of log capture are there.\n${rest}`;
-  if (!options.capture) return printMigration(sql, options);
   // What becomes of the rows that are there is decided when the slot is made.
   const statements = await installStatements(sql, { ...normalised(options), existing: 'publish' });
   return script(['begin', ...statements, 'commit']) + rest;
@@ -66,7 +55,7 @@ async function install(sql: Sql, options: MigrateOptions): Promise<Capture> {
   return readCapture(sql, (await findCaptureNumber(sql, options.table)) as number);
 }
 
-async function bringUp(sql: Sql, capture: Capture, options: CaptureMigrateOptions): Promise<MigrateResult['outcome']> {
+async function bringUp(sql: Sql, capture: Capture, options: SwitchOnOptions): Promise<MigrateResult['outcome']> {
   const { number, names, phase, reachedAt, readings } = capture;
   const { mapping = readings[0].mapping, existing, grantTo, owner = null, signal, onProgress } = options;
   const table = await findSource(sql, capture);

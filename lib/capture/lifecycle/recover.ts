@@ -1,11 +1,11 @@
-import { OutboxError } from '../errors.ts';
-import { captureNumberOf } from '../store/captured.ts';
-import type { Outbox } from '../store/outbox.ts';
-import { captureTheRest } from './beside.ts';
-import { exclusively } from './exclusive.ts';
+import { OutboxError } from '../../errors.ts';
+import { captureNumberOf } from '../../store/captured.ts';
+import type { Outbox } from '../../store/outbox.ts';
+import { exclusively } from '../sessions.ts';
+import { findSource, lossOf, notStreaming, readCapture } from '../state.ts';
+import { captureTheRest } from '../stream/background.ts';
 import { assertReady } from './readiness.ts';
-import { startSlot } from './start.ts';
-import { findSource, lossOf, notStreaming, readCapture } from './state.ts';
+import { startSlot } from './slot.ts';
 
 export interface Recovery {
   readonly outcome: 'healthy' | 'recovered' | 'unfinished';

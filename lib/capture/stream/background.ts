@@ -1,9 +1,9 @@
-import { codeOf, messageOf, OutboxError } from '../errors.ts';
-import type { Log } from '../log.ts';
-import type { Store } from '../relay/store.ts';
-import { rest, withDeadline } from '../relay/waiting.ts';
-import type { Outbox } from '../store/outbox.ts';
-import { Capturer, STOP_MS } from './stream/capturer.ts';
+import { codeOf, messageOf, OutboxError } from '../../errors.ts';
+import type { Log } from '../../log.ts';
+import type { Store } from '../../relay/store.ts';
+import { rest, withDeadline } from '../../relay/waiting.ts';
+import type { Outbox } from '../../store/outbox.ts';
+import { Capturer, STOP_MS } from './capturer.ts';
 
 /** Catching up has failed if it moves nothing for this long. */
 const PATIENCE_MS = 25_000;

@@ -1,0 +1,89 @@
+import { randomBytes } from 'node:crypto';
+import { codeOf, OutboxError } from '../../errors.ts';
+import { rest } from '../../relay/waiting.ts';
+import type { Table } from '../../store/catalogue.ts';
+import type { Sql } from '../../store/connect.ts';
+import { inTransaction, patiently, runAll } from '../../store/migrations/turns.ts';
+import { SLOT_IN_USE } from '../refusals.ts';
+import { createPublication } from '../schema.ts';
+import { closeSessions, openReplication } from '../sessions.ts';
+import type { Capture } from '../state.ts';
+import { type CopyOptions, copyExisting } from './existing-rows.ts';
+
+const RETRY_MS = 50;
+/** A holder notices within a second that it has been fenced off. One that does not is frozen or cut off. */
+const COURTESY_MS = 2000;
+const PATIENCE_MS = 45_000;
+
+/**
+ * Gives a capture a new slot, and copies what the table held at the slot's first position. Switching on, resuming
+ * that, and recovering from a lost slot are all this one step. Returns the number of rows copied, or nothing if
+ * `signal` ended the work; a slot stays only if the step is complete.
+ */
+export async function startSlot(
+  sql: Sql,
+  capture: Capture,
+  table: Table,
+  options: Omit<CopyOptions, 'snapshot'>,
+): Promise<number | undefined> {
+  const { number } = capture;
+  const { signal, onProgress } = options;
+  await sql`update outbox_relay.captures set phase = 'starting' where number = ${number}`;
+  await dropSlot(sql, capture.slot, signal);
+  if (!capture.published) {
+    const publish = ["set local lock_timeout = '5s'", ...createPublication(number, table)];
+    await patiently(sql, capture.source, () => inTransaction(sql, (tx) => runAll(tx, publish)));
+  }
+
+  // Slots belong to the whole cluster, and a copy of this database may be in it, so a name is never derived or reused.
+  const slot = `outbox_relay_${randomBytes(8).toString('hex')}`;
+  // Stored first, so that even after a kill the slot can be found and dropped.
+  await sql`update outbox_relay.captures set slot = ${slot} where number = ${number}`;
+  const replication = openReplication(sql);
+  const creation = replication.unsafe(`CREATE_REPLICATION_SLOT ${slot} LOGICAL pgoutput EXPORT_SNAPSHOT`).simple();
+  const cancel = (): void => void creation.cancel();
+  signal?.addEventListener('abort', cancel);
+  try {
+    signal?.throwIfAborted();
+    onProgress?.('Creating the replication slot, which waits for the transactions that are open now.');
+    const [made] = await creation;
+    signal?.throwIfAborted();
+    const copied = await copyExisting(sql, capture, table, { ...options, snapshot: made?.snapshot_name });
+    await sql`update outbox_relay.captures
+      set phase = 'streaming', lsn = ${made?.consistent_point}::text::pg_lsn, ordinal = 0, reached_at = now(), trouble = null
+      where number = ${number} and slot = ${slot} and phase = 'starting'`;
+    return copied;
+  } catch (error) {
+    await closeSessions(replication);
+    await dropSlot(sql, slot).catch(() => {});
+    if (signal?.aborted) return undefined;
+    throw error;
+  } finally {
+    signal?.removeEventListener('abort', cancel);
+    await closeSessions(replication);
+  }
+}
+
+/** Drops the slot if this database has it. In a restored copy, the name is that of the original's slot, which stays. */
+export async function dropSlot(
+  sql: Sql,
+  slot: string | null,
+  signal: AbortSignal = new AbortController().signal,
+): Promise<void> {
+  const ours = sql`from pg_replication_slots where slot_name = ${slot} and database = current_database()`;
+  for (const started = performance.now(); ; await rest(RETRY_MS, signal)) {
+    try {
+      await sql`select pg_drop_replication_slot(slot_name) ${ours}`;
+      return;
+    } catch (error) {
+      if (codeOf(error) !== SLOT_IN_USE) throw error;
+    }
+    const waitedMs = performance.now() - started;
+    // Without the right to do this, there is still the holder's own timeout.
+    if (waitedMs > COURTESY_MS) await sql`select pg_terminate_backend(active_pid) ${ours}`.catch(() => {});
+    if (waitedMs > PATIENCE_MS || signal.aborted) {
+      const remedy = 'End the connection that pg_replication_slots names, and run this again.';
+      throw new OutboxError('SLOT_IN_USE', `The replication slot ${slot} is in use, and still holds the log.`, remedy);
+    }
+  }
+}
