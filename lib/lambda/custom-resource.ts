@@ -1,7 +1,7 @@
 import type { CloudFormationCustomResourceEvent, Context } from 'aws-lambda';
 import type * as z from 'zod';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
-import { withDeadline } from '../relay/waiting.ts';
+import { withDeadline } from '../waiting.ts';
 import { type Invocation, withInvocation } from './invocation.ts';
 import { type Environment, fromEnvironment } from './settings.ts';
 

@@ -1,10 +1,10 @@
 import { readCaptureStatus } from '../capture/status.ts';
 import { messageOf } from '../errors.ts';
 import type { Log } from '../log.ts';
-import { rest } from '../relay/waiting.ts';
 import type { Sql } from '../store/connect.ts';
 import { readHealth } from '../store/health.ts';
 import { openOutbox } from '../store/outbox.ts';
+import { rest } from '../waiting.ts';
 import { emitMetrics } from './emit.ts';
 
 const EVERY_MS = 20_000;

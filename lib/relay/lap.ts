@@ -10,7 +10,7 @@ const BUSY_LAP_ROWS = 200;
 export class Lap {
   admitted = 0;
   leased = 0;
-  leasedElsewhere = false;
+  moreComing = false;
   obstacle: string | null = null;
   private costMs = 0;
 
@@ -20,13 +20,13 @@ export class Lap {
   add(claim: Claim & { admitted: number }, costMs: number): void {
     this.admitted += claim.admitted;
     this.leased += claim.rows.length;
-    this.leasedElsewhere ||= claim.leasedElsewhere;
+    this.moreComing ||= claim.moreComing;
     this.obstacle ??= claim.obstacle;
     this.costMs += costMs;
   }
 
   get foundNothing(): boolean {
-    return this.leased === 0 && !this.leasedElsewhere && this.obstacle === null;
+    return this.leased === 0 && !this.moreComing && this.obstacle === null;
   }
 
   get foundBacklog(): boolean {

@@ -3,8 +3,10 @@ import { once } from 'node:events';
 import type { Destination } from '../destinations/destination.ts';
 import { messageOf, OutboxError } from '../errors.ts';
 import type { Log } from '../log.ts';
-import { backoffMs, PROBE_BACKOFF_CAP_MS, ROW_BACKOFF_CAP_MS } from './backoff.ts';
+import { atMost, Bell, rest } from '../waiting.ts';
+import { backoffMs, PROBE_BACKOFF_CAP_MS } from './backoff.ts';
 import { Claimer } from './claimer.ts';
+import { DrainWatch } from './drain.ts';
 import { BEAT_MS, Heartbeat } from './heartbeat.ts';
 import { Journal, type Observer } from './journal.ts';
 import { Lanes } from './lanes.ts';
@@ -13,7 +15,6 @@ import { Sender } from './sender.ts';
 import { Settler } from './settler.ts';
 import type { Store } from './store.ts';
 import { Verifier } from './verifier.ts';
-import { atMost, Bell, rest } from './waiting.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
 const CHECK_INTERVAL_MS = 1000;
@@ -21,11 +22,10 @@ const CHECK_GRACE_MS = 5000;
 const DATABASE_GRACE_MS = 5000;
 /** How soon a relay that wants no rows learns that it was paused or rebound. */
 const STATE_POLL_MS = 400;
-const TOLD_FOR_MS = 200;
+/** A relay that was woken within this time counts on being woken again, and polls as if it had been quiet as long. */
+const WOKEN_QUIET_MS = 200;
 /** If the store takes claims but no outcomes, claiming stops here. */
 const MAX_UNSETTLED_SPANS = 50_000;
-/** A drain that moves nothing for this long has failed. Every retry has had its chance by then. */
-const DRAIN_PATIENCE_MS = ROW_BACKOFF_CAP_MS + 5000;
 /** Time enough to finish the calls in flight, check the destination and settle, when each of them is slow. */
 export const STOP_GRACE_MS = CALL_TIMEOUT_MS + CHECK_GRACE_MS + DATABASE_GRACE_MS;
 
@@ -58,13 +58,12 @@ export class Relay {
   private readonly sender: Sender;
   private readonly claimer: Claimer;
   private readonly heartbeat: Heartbeat;
+  private readonly drain: DrainWatch | undefined;
   private readonly beatNow = new Bell();
   private working = false;
   private behind = false;
   private activeAt = performance.now();
   private wokenAt = Number.NEGATIVE_INFINITY;
-  private waitedForOthersAt = 0;
-  private obstacle: string | null = null;
   private ending: RelaySummary['ended'] | { error: unknown } | undefined;
 
   constructor(
@@ -94,6 +93,7 @@ export class Relay {
     );
     this.claimer = new Claimer(store, destination, lanes, this.settler, this.sender.flow, { relay, leaseMs, maxRate });
     this.heartbeat = new Heartbeat(store, this.journal, relay);
+    this.drain = options.drain ? new DrainWatch(this.journal) : undefined;
   }
 
   /** Looks for new rows now instead of at the next poll. */
@@ -144,7 +144,7 @@ export class Relay {
   private onProgress(): void {
     if (this.wantedRows > 0) this.room.ring();
     // A drain waits for its last mark, not for new rows.
-    if (this.options.drain && this.lanes.queuedRows === 0) this.poll.ring();
+    if (this.drain && this.lanes.queuedRows === 0) this.poll.ring();
   }
 
   private get wantedRows(): number {
@@ -196,19 +196,23 @@ export class Relay {
       if (claim.admitted > 0) this.activeAt = performance.now();
       more = rows === 0 || claim.after !== null;
     }
+    await this.endLap(lap);
+  }
+
+  private async endLap(lap: Lap): Promise<void> {
     // Whatever was failing has been dealt with some other way.
     if (lap.provesEmpty && this.verifier.trusted) this.journal.destinationTrouble = null;
     if (lap.obstacle !== null) this.journal.heldBack(lap.obstacle);
     this.behind ||= lap.foundBacklog;
-    if (lap.foundNothing && this.lanes.queuedRows === 0 && (this.behind || this.options.drain)) {
+    if (lap.foundNothing && this.lanes.queuedRows === 0 && (this.behind || this.drain)) {
       this.behind = false;
       this.verifier.hurry();
     }
-    if (this.options.drain) this.judgeDrain(lap);
+    this.drain?.saw(lap);
+    if (this.drain && lap.provesEmpty) this.end('drained');
     const now = performance.now();
-    // A relay that is told of new rows need not look for them.
     const quietMs =
-      now - this.wokenAt < TOLD_FOR_MS ? TOLD_FOR_MS : now - Math.max(this.activeAt, this.journal.acceptedAt);
+      now - this.wokenAt < WOKEN_QUIET_MS ? WOKEN_QUIET_MS : now - Math.max(this.activeAt, this.journal.acceptedAt);
     await this.poll.wait(lap.restMs(quietMs));
   }
 
@@ -218,34 +222,18 @@ export class Relay {
       this.end({
         error: new OutboxError('BOUND_ELSEWHERE', 'The outbox is now bound to another source or destination.', remedy),
       });
-    } else if (this.options.drain) {
+    } else if (this.drain) {
       this.end({ error: new OutboxError('PAUSED', 'The outbox is paused.', 'Run "outbox-relay resume".') });
     }
     await rest(STATE_POLL_MS, this.stopping.signal);
   }
 
-  private judgeDrain(lap: Lap): void {
-    if (lap.provesEmpty) this.end('drained');
-    if (lap.leasedElsewhere && this.journal.destinationTrouble === null) this.waitedForOthersAt = performance.now();
-    this.obstacle = lap.obstacle;
-  }
-
   private async beatUntilStopped(): Promise<void> {
     const { signal } = this.stopping;
     for (await this.beatNow.wait(BEAT_MS); !signal.aborted; await this.beatNow.wait(BEAT_MS)) {
-      if (this.options.drain) this.giveUpIfStuck();
+      const error = this.drain?.failure;
+      if (error) this.end({ error });
       if (!(await this.heartbeat.beat(this.working))) this.end('succeeded');
     }
-  }
-
-  private giveUpIfStuck(): void {
-    const { settledAt, databaseTrouble, destinationTrouble } = this.journal;
-    const cause = databaseTrouble ?? destinationTrouble ?? this.obstacle;
-    const stuckMs = performance.now() - Math.max(settledAt, this.waitedForOthersAt);
-    if (cause === null || stuckMs < DRAIN_PATIENCE_MS) return;
-    const problem = `Nothing could be published for ${Math.round(stuckMs / 1000)} s: ${cause.replace(/\.$/, '')}.`;
-    this.end({
-      error: new OutboxError('DRAIN_STUCK', problem, 'The events are still pending; run again once that is fixed.'),
-    });
   }
 }

@@ -1,5 +1,6 @@
 import type { Destination, Failure, Verdict } from '../destinations/destination.ts';
 import { messageOf } from '../errors.ts';
+import { Bell, withDeadline } from '../waiting.ts';
 import { backoffMs, ROW_BACKOFF_CAP_MS } from './backoff.ts';
 import { Flow } from './flow.ts';
 import type { Journal } from './journal.ts';
@@ -7,7 +8,6 @@ import type { Lane, Lanes, Queued } from './lanes.ts';
 import { RateLimit } from './rate-limit.ts';
 import type { Settler } from './settler.ts';
 import type { Verifier } from './verifier.ts';
-import { Bell, withDeadline } from './waiting.ts';
 
 /** An error that nobody can place parks a row after this many attempts, if other rows are going through. */
 const UNKNOWN_ERROR_ATTEMPTS = 7;

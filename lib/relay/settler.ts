@@ -1,10 +1,10 @@
 import { messageOf } from '../errors.ts';
+import { Bell, rest } from '../waiting.ts';
 import { backoffMs, PROBE_BACKOFF_CAP_MS } from './backoff.ts';
 import { cleanReason, type Journal } from './journal.ts';
 import type { Lane, Lanes, Lease } from './lanes.ts';
 import { type Fate, type LaneSpan, Spans } from './spans.ts';
 import type { Settlement, Span, Store } from './store.ts';
-import { Bell, rest } from './waiting.ts';
 
 const BATCH_ROWS = 2000;
 /** Between batches that are not full, so that a steady stream costs the database few commits. */
@@ -42,9 +42,7 @@ export class Settler {
   }
 
   release(lane: Lane | undefined, row: Lease, fate?: Fate): void {
-    const reason = fate?.reason === undefined ? undefined : cleanReason(fate.reason);
-    if (reason !== undefined && fate?.retryInMs === undefined) this.journal.parkedRow(reason);
-    this.releases.add(lane, row, fate && { ...fate, reason });
+    this.releases.add(lane, row, fate && this.noted(fate));
     this.bell.ring();
   }
 
@@ -72,7 +70,6 @@ export class Settler {
       giveUpAt = performance.now() + graceMs;
       this.bell.ring();
     });
-    const never = new AbortController().signal;
     for (let failures = 0; performance.now() < giveUpAt; ) {
       if (this.backlog === 0) {
         if (stop.aborted) return;
@@ -82,13 +79,21 @@ export class Settler {
       try {
         const stuck = await this.writeBatch();
         failures = 0;
-        if (stuck) await rest(LOCKED_RETRY_MS, never);
+        if (stuck) await rest(LOCKED_RETRY_MS);
         else if (this.backlog < BATCH_ROWS / 10) await rest(GATHER_MS, stop);
       } catch (error) {
         this.journal.databaseFailed(messageOf(error));
-        await rest(backoffMs(failures++, PROBE_BACKOFF_CAP_MS), never);
+        await rest(backoffMs(failures++, PROBE_BACKOFF_CAP_MS));
       }
     }
+  }
+
+  /** Makes a failure's reason fit to store, and counts the row if that parks it. */
+  private noted(fate: Fate): Fate {
+    if (fate.reason === undefined) return fate;
+    const reason = cleanReason(fate.reason);
+    if (fate.retryInMs === undefined) this.journal.parkedRow(reason);
+    return { ...fate, reason };
   }
 
   /** Returns true if it found nothing but locked rows. */
@@ -98,9 +103,8 @@ export class Settler {
     if (marked?.settled) this.journal.marked(marked.settled, marked.lags);
     // These would otherwise be sent again at every lease. A refused release is left to its lease instead.
     for (const span of marked?.refused ?? []) {
-      const reason = cleanReason(`The event was sent, but the table refused its mark: ${span.reason}`);
-      this.journal.parkedRow(reason);
-      this.releases.addAll([{ lane: undefined, span: { ...span, reason } }]);
+      const fate = this.noted({ reason: `The event was sent, but the table refused its mark: ${span.reason}` });
+      this.releases.addAll([{ lane: undefined, span: { ...span, ...fate } }]);
     }
     this.onSettled();
     return [released, marked].every((result) => !result || (result.settled === 0 && result.unfinished.length > 0));

@@ -41,7 +41,7 @@ export interface Claim {
   /** Where the next claim starts, or null at the end of a lap. */
   readonly after: string | null;
   /** Whether more rows are on their way: another relay is working on some, or some have just come due. */
-  readonly leasedElsewhere: boolean;
+  readonly moreComing: boolean;
   /** Why some rows that it passed cannot go yet. Parked rows do not count. */
   readonly obstacle: string | null;
 }

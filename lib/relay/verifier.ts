@@ -1,11 +1,11 @@
 import type { Destination } from '../destinations/destination.ts';
 import { messageOf, OutboxError } from '../errors.ts';
+import { Bell, rest, withDeadline } from '../waiting.ts';
 import { backoffMs, PROBE_BACKOFF_CAP_MS } from './backoff.ts';
 import type { Journal } from './journal.ts';
 import type { Lane, Lanes, Lease } from './lanes.ts';
 import type { Settler } from './settler.ts';
 import { type LaneSpan, Spans } from './spans.ts';
-import { Bell, rest, withDeadline } from './waiting.ts';
 
 const CHECK_TIMEOUT_MS = 5000;
 

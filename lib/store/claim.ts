@@ -22,7 +22,7 @@ export async function claim(outbox: Outbox, { source, to }: Binding, request: Cl
     rows: leased.keys?.length ? await readLeased(outbox, [...new Set(leased.keys)], request) : [],
     refusedKeys: leased.refused_keys ?? [],
     after: leased.last_key,
-    leasedElsewhere: leased.more_coming,
+    moreComing: leased.more_coming,
     obstacle: leased.obstacle,
   };
 }

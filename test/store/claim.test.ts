@@ -21,7 +21,7 @@ test("a relay continues its own aggregates, and leaves another's alone until the
   const { sql, outbox } = await createOutbox();
   await fill(sql, 4, `'A'`);
   const first = await lease(outbox, { maxRun: 2 });
-  expect(await lease(outbox, { relay: 'two' })).toMatchObject({ names: [], leasedElsewhere: true });
+  expect(await lease(outbox, { relay: 'two' })).toMatchObject({ names: [], moreComing: true });
   const second = await lease(outbox, { maxRun: 1 });
   expect(second.names).toEqual(['A/3']);
   expect(second.rows[0].follows).toBe(first.rows[1].turn);

@@ -1,8 +1,8 @@
 import { codeOf, messageOf, OutboxError } from '../../errors.ts';
 import type { Log } from '../../log.ts';
 import type { Store } from '../../relay/store.ts';
-import { rest, withDeadline } from '../../relay/waiting.ts';
 import type { Outbox } from '../../store/outbox.ts';
+import { rest, withDeadline } from '../../waiting.ts';
 import { Capturer, STOP_MS } from './capturer.ts';
 
 /** Catching up has failed if it moves nothing for this long. */
@@ -49,7 +49,7 @@ export class BackgroundCapture {
       claim: async (request) => {
         const behind = !this.verdict.signal.aborted;
         const claim = await store.claim(request);
-        return behind ? { ...claim, leasedElsewhere: true } : claim;
+        return behind ? { ...claim, moreComing: true } : claim;
       },
     };
   }

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
-import { withDeadline } from '../../relay/waiting.ts';
 import type { Sql } from '../../store/connect.ts';
+import { withDeadline } from '../../waiting.ts';
 import { lsnText } from '../position.ts';
 import { closeSessions, openReplication } from '../sessions.ts';
 import type { Collector, Haul } from './collector.ts';

@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 /** Lets one loop sleep until there is something for it to do. A ring while it is awake is kept for its next wait. */
 export class Bell {
   private rung = false;
@@ -23,17 +25,8 @@ export class Bell {
 }
 
 /** Sleeps, unless `signal` ends the sleep early. */
-export function rest(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal.aborted) return resolve();
-    const wake = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener('abort', wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, Math.max(ms, 0));
-    signal.addEventListener('abort', wake);
-  });
+export function rest(ms: number, signal?: AbortSignal): Promise<void> {
+  return sleep(Math.max(ms, 0), undefined, { signal }).catch(() => {});
 }
 
 /** Rejects at the deadline even if `work` ignores its signal. */

@@ -1,0 +1,33 @@
+import { OutboxError } from '../errors.ts';
+import { ROW_BACKOFF_CAP_MS } from './backoff.ts';
+import type { Journal } from './journal.ts';
+import type { Lap } from './lap.ts';
+
+/** A drain that moves nothing for this long has failed. Every retry has had its chance by then. */
+const PATIENCE_MS = ROW_BACKOFF_CAP_MS + 5000;
+
+/** Tells a drain that is stuck from one that is only waiting for other relays. */
+export class DrainWatch {
+  private waitedForOthersAt = 0;
+  private obstacle: string | null = null;
+
+  constructor(private readonly journal: Journal) {}
+
+  saw(lap: Lap): void {
+    if (lap.moreComing && this.journal.destinationTrouble === null) this.waitedForOthersAt = performance.now();
+    this.obstacle = lap.obstacle;
+  }
+
+  /** Why the drain should give up, once it should. */
+  get failure(): OutboxError | undefined {
+    const { settledAt, databaseTrouble, destinationTrouble } = this.journal;
+    const cause = databaseTrouble ?? destinationTrouble ?? this.obstacle;
+    const stuckMs = performance.now() - Math.max(settledAt, this.waitedForOthersAt);
+    if (cause === null || stuckMs < PATIENCE_MS) return undefined;
+    return new OutboxError(
+      'DRAIN_STUCK',
+      `Nothing could be published for ${Math.round(stuckMs / 1000)} s: ${cause.replace(/\.$/, '')}.`,
+      'The events are still pending; run again once that is fixed.',
+    );
+  }
+}
