@@ -7,7 +7,7 @@ import { readBinding } from '../store/binding.ts';
 import { captureNumberOf } from '../store/captured.ts';
 import type { Sql } from '../store/connect.ts';
 import { readHealth, readStrangers } from '../store/health.ts';
-import { inspectSchema } from '../store/migrations/inspect.ts';
+import { inspectSchema } from '../store/migrations/diagnose.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { identifier, literal } from '../store/quote.ts';
 import { readState } from '../store/state.ts';

@@ -1,6 +1,6 @@
 import type { Queryable } from './connect.ts';
 import type { Mapping } from './mapping.ts';
-import { MIGRATIONS } from './migrations/versions.ts';
+import { MIGRATIONS } from './schema/versions.ts';
 
 /** Migrations only add, so a release also runs on any later version. */
 export const SCHEMA_VERSION = MIGRATIONS.length;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { cleanup } from '../../lib/store/cleanup.ts';
-import { inspectSchema } from '../../lib/store/migrations/inspect.ts';
+import { inspectSchema } from '../../lib/store/migrations/diagnose.ts';
 import { migrate } from '../../lib/store/migrations/migrate.ts';
 import { uninstall } from '../../lib/store/migrations/uninstall.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';

@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { indexesOf } from '../../lib/store/migrations/equipment.ts';
-import { inspectSchema } from '../../lib/store/migrations/inspect.ts';
+import { inspectSchema } from '../../lib/store/migrations/diagnose.ts';
 import { migrate } from '../../lib/store/migrations/migrate.ts';
 import { printMigration } from '../../lib/store/migrations/print.ts';
-import { MIGRATIONS } from '../../lib/store/migrations/versions.ts';
+import { indexesOf } from '../../lib/store/schema/indexes.ts';
+import { MIGRATIONS } from '../../lib/store/schema/versions.ts';
 import { createService, insertNumbers, PLAIN_TABLE } from '../adoption/service.ts';
 import { put, relayPool } from '../support/outbox.ts';
 import { postgresProgram } from '../support/postgres-server.ts';

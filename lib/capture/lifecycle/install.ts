@@ -2,10 +2,10 @@ import { OutboxError } from '../../errors.ts';
 import { findTable, splitTableName, type Table } from '../../store/catalogue.ts';
 import type { Queryable } from '../../store/connect.ts';
 import { Layout } from '../../store/layout.ts';
-import { createDefaultTable, defaultTable } from '../../store/migrations/default-table.ts';
+import { assertOldRowsDecided } from '../../store/migrations/checks/preflight.ts';
 import { type MigrateOptions, outboxTableStatements } from '../../store/migrations/migrate.ts';
-import { assertOldRowsDecided } from '../../store/migrations/vet.ts';
 import { findRegistration } from '../../store/registry.ts';
+import { createDefaultTable, defaultTable } from '../../store/schema/default-table.ts';
 import { CAPTURES, createCapture, createPublication, namesOf } from '../schema.ts';
 import { type Reading, readingFor } from '../source-mapping.ts';
 

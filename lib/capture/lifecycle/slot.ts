@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { codeOf, OutboxError } from '../../errors.ts';
 import type { Table } from '../../store/catalogue.ts';
 import type { Sql } from '../../store/connect.ts';
-import { inTransaction, patiently, runAll } from '../../store/migrations/turns.ts';
+import { inTransaction, patiently, runAll } from '../../store/migrations/apply/locks.ts';
 import { rest } from '../../waiting.ts';
 import { SLOT_IN_USE } from '../refusals.ts';
 import { createPublication } from '../schema.ts';

@@ -1,6 +1,6 @@
 import { OutboxError } from '../../errors.ts';
 import { captureNumberOf } from '../../store/captured.ts';
-import { inTransaction, patiently, runAll } from '../../store/migrations/turns.ts';
+import { inTransaction, patiently, runAll } from '../../store/migrations/apply/locks.ts';
 import { removeOutbox } from '../../store/migrations/uninstall.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { dropCapture } from '../schema.ts';

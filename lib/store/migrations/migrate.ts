@@ -2,15 +2,15 @@ import type { TransactionSql } from 'postgres';
 import type { Queryable, Sql } from '../connect.ts';
 import { explainDatabaseError } from '../explain.ts';
 import { type Mapping, parseMapping } from '../mapping.ts';
-import type { TableShape } from './default-table.ts';
-import { plan, type Step } from './plan.ts';
-import { findBuilds, SlowWork, type SlowWorkOptions } from './slow-work.ts';
-import { type OutboxDefinition, survey } from './survey.ts';
-import { inTransaction, patiently, runAll, takeTurn } from './turns.ts';
-import { MIGRATIONS, type Migration } from './versions.ts';
-import { vet } from './vet.ts';
+import type { TableShape } from '../schema/default-table.ts';
+import { MIGRATIONS, type Migration } from '../schema/versions.ts';
+import { inTransaction, patiently, runAll, takeTurn } from './apply/locks.ts';
+import { findBuilds, LongRunning, type LongRunningOptions } from './apply/long-running.ts';
+import { preflight } from './checks/preflight.ts';
+import { type OutboxDefinition, readState } from './plan/state.ts';
+import { plan, type Step } from './plan/steps.ts';
 
-export interface MigrateOptions extends OutboxDefinition, SlowWorkOptions {}
+export interface MigrateOptions extends OutboxDefinition, LongRunningOptions {}
 
 export interface MigrateResult {
   /** `unfinished` means that `signal` ended the work, and that another call carries it on. */
@@ -25,13 +25,13 @@ export function normalised<Options extends { readonly mapping?: Mapping }>(optio
 /** Creates, adopts or updates an outbox. Safe to repeat and to race. With nothing to do, it takes no lock on the table. */
 export async function migrate(sql: Sql, options: MigrateOptions, migrations = MIGRATIONS): Promise<MigrateResult> {
   const wanted = normalised(options);
-  const slow = new SlowWork(sql, wanted);
+  const slow = new LongRunning(sql, wanted);
   try {
     const before = await patiently(sql, wanted.table, () =>
-      inTransaction(sql, (tx) => takeTurn(tx).then(() => survey(tx, wanted, migrations))),
+      inTransaction(sql, (tx) => takeTurn(tx).then(() => readState(tx, wanted, migrations))),
     );
     if (plan(before).length === 0) return { outcome: 'unchanged' };
-    for (const note of await vet(sql, before, wanted, (work) => slow.scan(work))) wanted.onProgress?.(note);
+    for (const note of await preflight(sql, before, wanted, (work) => slow.scan(work))) wanted.onProgress?.(note);
     if (!(await takeSteps(sql, slow, wanted, migrations))) return { outcome: 'unchanged' };
     return { outcome: before.oid === undefined ? 'created' : before.adopting ? 'adopted' : 'updated' };
   } catch (error) {
@@ -45,7 +45,7 @@ export async function migrate(sql: Sql, options: MigrateOptions, migrations = MI
 /** Plans afresh before each step, since a racing migration may have taken it. True if this one took any. */
 async function takeSteps(
   sql: Sql,
-  slow: SlowWork,
+  slow: LongRunning,
   wanted: MigrateOptions,
   migrations: readonly Migration[],
 ): Promise<boolean> {
@@ -54,9 +54,9 @@ async function takeSteps(
 
   const begin = async (tx: TransactionSql): Promise<{ number: number; step: Step | 'wait' | undefined }> => {
     await takeTurn(tx);
-    // Before the survey, or a build that ended in between would look interrupted.
+    // Before the state is read, or a build that ended in between would look interrupted.
     const building = await findBuilds(tx);
-    const now = await survey(tx, wanted, migrations);
+    const now = await readState(tx, wanted, migrations);
     const { number } = now.layout;
     const step = plan(now).find(({ kind }) => kind !== 'numbering' || !numbered);
     if (step && building.some((build) => build.outbox === number)) return { number, step: 'wait' };
@@ -82,13 +82,7 @@ async function takeSteps(
   }
 }
 
-/** Creates an outbox table, which must not exist, as part of the caller's transaction. */
-export async function createOutboxTable(tx: TransactionSql, wanted: OutboxDefinition & TableShape): Promise<void> {
-  await takeTurn(tx);
-  await runAll(tx, await outboxTableStatements(tx, wanted));
-}
-
-/** The statements that `createOutboxTable` would run. */
+/** What creates an outbox table that does not exist yet, for the caller to run in its own turn. */
 export async function outboxTableStatements(sql: Queryable, wanted: OutboxDefinition & TableShape): Promise<string[]> {
-  return plan(await survey(sql, wanted)).flatMap((step) => (step.kind === 'transaction' ? step.statements : []));
+  return plan(await readState(sql, wanted)).flatMap((step) => (step.kind === 'transaction' ? step.statements : []));
 }

@@ -1,12 +1,12 @@
 import { printable } from '../../errors.ts';
 import type { Sql } from '../connect.ts';
 import { dollarQuoted } from '../quote.ts';
-import type { Backlog } from './backlog.ts';
+import { LongRunning } from './apply/long-running.ts';
+import { preflight } from './checks/preflight.ts';
 import { type MigrateOptions, normalised } from './migrate.ts';
-import { plan, type Step } from './plan.ts';
-import { SlowWork } from './slow-work.ts';
-import { survey } from './survey.ts';
-import { vet } from './vet.ts';
+import type { Backlog } from './plan/backlog.ts';
+import { readState } from './plan/state.ts';
+import { plan, type Step } from './plan/steps.ts';
 
 export const script = (statements: readonly string[]): string =>
   statements.map((statement) => `${statement};\n`).join('');
@@ -16,12 +16,12 @@ const comment = (text: string): string => `-- ${printable(text)}\n`;
 /** The SQL that `migrate` would run on this database as it is now. Finding it out writes nothing. */
 export async function printMigration(sql: Sql, options: MigrateOptions): Promise<string> {
   const wanted = normalised(options);
-  const now = await survey(sql, wanted);
+  const now = await readState(sql, wanted);
   const steps = plan(now);
   if (steps.length === 0) return comment(`${now.layout.relation} is up to date.`);
 
-  const slow = new SlowWork(sql, wanted);
-  const notes = await vet(sql, now, { ...wanted, printing: true }, (work) => slow.scan(work)).finally(() =>
+  const slow = new LongRunning(sql, wanted);
+  const notes = await preflight(sql, now, { ...wanted, printing: true }, (work) => slow.scan(work)).finally(() =>
     slow.close(),
   );
   const header = [

@@ -7,11 +7,11 @@ import { Layout } from '../layout.ts';
 import { markersOf, OWN_MARKER } from '../mapping.ts';
 import { identifier } from '../quote.ts';
 import { findRegistration, hasRegistry, type Registration } from '../registry.ts';
-import { dropTrigger, lockBriefly } from './equipment.ts';
-import { dropIndex } from './index-changes.ts';
-import { forgetDroppedOutboxes, forgetOutbox, readInstalled } from './installed.ts';
-import { inTransaction, patiently, runAll, takeTurn } from './turns.ts';
-import { relayColumns } from './versions.ts';
+import { dropTrigger } from '../schema/triggers.ts';
+import { relayColumns } from '../schema/versions.ts';
+import { inTransaction, lockBriefly, patiently, runAll, takeTurn } from './apply/locks.ts';
+import { dropIndex } from './plan/index-changes.ts';
+import { forgetDroppedOutboxes, forgetOutbox, readInstalled } from './plan/installed.ts';
 
 export interface UninstallOptions {
   readonly table: string;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TransactionSql } from 'postgres';
-import { codeOf, OutboxError } from '../../errors.ts';
-import { findTable } from '../catalogue.ts';
-import type { Queryable, Sql } from '../connect.ts';
-import { LOCK_SPACE } from '../routines/routine.ts';
+import { codeOf, OutboxError } from '../../../errors.ts';
+import { findTable } from '../../catalogue.ts';
+import type { Queryable, Sql } from '../../connect.ts';
+import { LOCK_SPACE } from '../../routines/routine.ts';
 
 const ATTEMPTS = 4;
 const REST_MS = 400;
@@ -18,6 +18,20 @@ export async function runAll(tx: Queryable, statements: readonly string[]): Prom
 export async function takeTurn(tx: TransactionSql): Promise<void> {
   await tx`set local lock_timeout = '5s'`;
   await tx`select pg_advisory_xact_lock(${LOCK_SPACE}, 0)`;
+}
+
+/** Every writer queues behind a statement that waits for the table, so the wait is kept well under a second. */
+export function lockBriefly(relation: string): string[] {
+  return [
+    // This lock blocks no writer, and a wait of over a second for it makes autovacuum give way.
+    "set local lock_timeout = '2s'",
+    `lock table ${relation} in share update exclusive mode`,
+    // lock_timeout would count each partition's wait afresh.
+    "set local statement_timeout = '400ms'",
+    `lock table ${relation} in access exclusive mode`,
+    'set local statement_timeout to default',
+    "set local lock_timeout = '200ms'",
+  ];
 }
 
 /** At a stricter level, the snapshot would be from before the wait and miss the previous turn's work. */

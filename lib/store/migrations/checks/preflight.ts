@@ -1,38 +1,37 @@
-import { OutboxError } from '../../errors.ts';
-import { columnOf, splitTableName, tableMissing } from '../catalogue.ts';
-import type { Queryable } from '../connect.ts';
-import { OWN_MARKER } from '../mapping.ts';
-import { checkStatusValues } from '../recognition/fit.ts';
-import { orderChanges } from './changes.ts';
-import { GUARD_TRIGGER } from './equipment.ts';
+import { OutboxError } from '../../../errors.ts';
+import { columnOf, splitTableName, tableMissing } from '../../catalogue.ts';
+import type { Queryable } from '../../connect.ts';
+import { OWN_MARKER } from '../../mapping.ts';
+import { checkStatusValues } from '../../recognition/fit.ts';
+import { GUARD_TRIGGER } from '../../schema/triggers.ts';
+import { orderChanges } from '../plan/changes.ts';
+import type { OutboxDefinition, State } from '../plan/state.ts';
 import type { Finding } from './finding.ts';
-import { findHazards } from './hazards.ts';
-import { assertMarkersAgree, assertRowsKeepTheirStanding, findRowHazards } from './old-rows.ts';
-import { anyRow, type Scan } from './scan.ts';
-import type { OutboxDefinition, Survey } from './survey.ts';
+import { anyRow, assertMarkersAgree, assertRowsKeepTheirStanding, findRowHazards, type Scan } from './rows.ts';
+import { findTableHazards } from './table.ts';
 
 /** Throws, before anything is changed, if a migration would do harm. Returns what the user should know of it. */
-export async function vet(
+export async function preflight(
   sql: Queryable,
-  survey: Survey,
+  state: State,
   wanted: OutboxDefinition & { readonly printing?: boolean },
   scan: Scan,
 ): Promise<string[]> {
-  const { layout, oid, adopting, remapped, remarked, registration } = survey;
-  if (wanted.grantTo !== undefined && !survey.grantees.includes(wanted.grantTo)) {
+  const { layout, oid, adopting, remapped, remarked, registration } = state;
+  if (wanted.grantTo !== undefined && !state.grantees.includes(wanted.grantTo)) {
     const problem = `The database has no role "${wanted.grantTo}".`;
     throw new OutboxError('BAD_SETTING', problem, 'Create the role first, or correct --grant-to.');
   }
-  if (oid === undefined) return assertMeantToCreate(sql, survey, wanted.table).then(() => []);
+  if (oid === undefined) return assertMeantToCreate(sql, state, wanted.table).then(() => []);
   // An ordinary upgrade goes ahead whatever has happened to the table since: doctor reports that.
-  if (!adopting && !remapped && !survey.grantsMissing && orderChanges(survey).length === 0) return [];
+  if (!adopting && !remapped && !state.grantsMissing && orderChanges(state).length === 0) return [];
 
-  if (!wanted.printing) await assertOwner(sql, survey);
+  if (!wanted.printing) await assertOwner(sql, state);
   await checkStatusValues(sql, layout.table, oid, layout.mapping);
-  const warnings = refuseErrors(await findHazards(sql, survey));
+  const warnings = refuseErrors(await findTableHazards(sql, state));
   if (!adopting && !remapped) return [];
 
-  if (!registration) await assertOldRowsDecided(survey, scan);
+  if (!registration) await assertOldRowsDecided(state, scan);
   else if (remarked) await assertRowsKeepTheirStanding(layout, registration.mapping, scan);
   if (!registration && !wanted.mapping) await assertMarkersAgree(layout, scan);
   // An adoption that resumes has passed these, and they read the whole table.
@@ -55,7 +54,7 @@ function refuseErrors(findings: readonly Finding[]): string[] {
 }
 
 /** A slip in the table's name or schema must not make a new, empty outbox and leave the real one unsent. */
-async function assertMeantToCreate(sql: Queryable, { layout: { table } }: Survey, given: string): Promise<void> {
+async function assertMeantToCreate(sql: Queryable, { layout: { table } }: State, given: string): Promise<void> {
   const [alike] = await sql<{ name: string; view: boolean; elsewhere: boolean }[]>`
     select nspname || '.' || relname as name, relkind in ('v', 'm') as view, nspname <> ${table.schema} as elsewhere
     from pg_class c join pg_namespace n on n.oid = relnamespace
@@ -70,7 +69,7 @@ async function assertMeantToCreate(sql: Queryable, { layout: { table } }: Survey
   throw tableMissing(`${table.schema}.${table.name}`, `, but it has ${found}${hint}`);
 }
 
-async function assertOwner(sql: Queryable, { oid, layout }: Survey): Promise<void> {
+async function assertOwner(sql: Queryable, { oid, layout }: State): Promise<void> {
   const [other] = await sql<{ owner: string }[]>`
     select pg_get_userbyid(relowner) as owner from pg_class where oid = ${oid as number} and not pg_has_role(relowner, 'usage')`;
   if (!other) return;
@@ -82,7 +81,7 @@ async function assertOwner(sql: Queryable, { oid, layout }: Survey): Promise<voi
 }
 
 export async function assertOldRowsDecided(
-  { layout, existing }: Pick<Survey, 'layout' | 'existing'>,
+  { layout, existing }: Pick<State, 'layout' | 'existing'>,
   scan: Scan,
 ): Promise<void> {
   // The relay's own marker may come with a restored table, or empty from an ORM's migration.

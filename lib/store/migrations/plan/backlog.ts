@@ -1,9 +1,11 @@
-import type { Table } from '../catalogue.ts';
-import { FRONT_END, type Layout } from '../layout.ts';
-import type { Mapping } from '../mapping.ts';
-import { identifier } from '../quote.ts';
-import { CLOCK, delayOf } from './equipment.ts';
+import type { Table } from '../../catalogue.ts';
+import { FRONT_END, type Layout } from '../../layout.ts';
+import type { Mapping } from '../../mapping.ts';
+import { identifier } from '../../quote.ts';
+import { delayOf } from '../../schema/triggers.ts';
 
+/** Now, in microseconds: past any number that a sequence has handed out before, and found without a scan. */
+export const CLOCK = '(extract(epoch from now()) * 1000000)::bigint';
 /** Small enough that a service updating one of these rows waits only some tens of milliseconds. */
 const BATCH = 1000;
 /** The service's own count of an aggregate's events, which orders those that one transaction wrote. */

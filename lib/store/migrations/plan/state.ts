@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { findTable, splitTableName, tableMissing } from '../catalogue.ts';
-import type { Queryable } from '../connect.ts';
-import { Layout } from '../layout.ts';
-import { DEFAULT_MAPPING, type Mapping, markersOf } from '../mapping.ts';
-import { checkFields } from '../recognition/fit.ts';
-import { recogniseMapping } from '../recognition/recognise.ts';
-import { findRegistration, hasRegistry, type Registration } from '../registry.ts';
-import { defaultTable, type TableShape } from './default-table.ts';
-import { missingPrivileges, privilegesOf } from './grants.ts';
+import { findTable, splitTableName, tableMissing } from '../../catalogue.ts';
+import type { Queryable } from '../../connect.ts';
+import { Layout } from '../../layout.ts';
+import { DEFAULT_MAPPING, type Mapping, markersOf } from '../../mapping.ts';
+import { checkFields } from '../../recognition/fit.ts';
+import { recogniseMapping } from '../../recognition/recognise.ts';
+import { findRegistration, hasRegistry, type Registration } from '../../registry.ts';
+import { defaultTable, type TableShape } from '../../schema/default-table.ts';
+import { missingPrivileges, privilegesOf } from '../../schema/privileges.ts';
+import { MIGRATIONS, type Migration, relayColumns } from '../../schema/versions.ts';
 import { forgetDroppedOutboxes, type Installed, readInstalled } from './installed.ts';
-import { MIGRATIONS, type Migration, relayColumns } from './versions.ts';
 
 /** How an outbox should be. */
 export interface OutboxDefinition {
@@ -25,7 +25,7 @@ export interface OutboxDefinition {
 }
 
 /** How an outbox should be, beside how it is. */
-export interface Survey {
+export interface State {
   readonly migrations: readonly Migration[];
   readonly layout: Layout;
   readonly columns: Readonly<Record<string, string>>;
@@ -47,11 +47,11 @@ export interface Survey {
 }
 
 /** Reads the catalogue and the registry, and takes no lock on the table. */
-export async function survey(
+export async function readState(
   sql: Queryable,
   wanted: OutboxDefinition & TableShape,
   migrations = MIGRATIONS,
-): Promise<Survey> {
+): Promise<State> {
   const found = await findTable(sql, wanted.table);
   const registration = found && (await findRegistration(sql, found.oid));
   const { schema, name } = splitTableName(wanted.table);

@@ -1,14 +1,29 @@
-import { OutboxError } from '../../errors.ts';
-import { columnOf } from '../catalogue.ts';
-import { Layout } from '../layout.ts';
-import { type Mapping, markersOf } from '../mapping.ts';
-import { literal } from '../quote.ts';
-import { isUnique, UnclearMapping } from '../recognition/recognise.ts';
+import { OutboxError } from '../../../errors.ts';
+import { columnOf } from '../../catalogue.ts';
+import type { Queryable } from '../../connect.ts';
+import { Layout } from '../../layout.ts';
+import { type Mapping, markersOf } from '../../mapping.ts';
+import { literal } from '../../quote.ts';
+import { isUnique, UnclearMapping } from '../../recognition/recognise.ts';
 import { error, type Finding, warning } from './finding.ts';
-import { unlistedStatus } from './hazards.ts';
-import { anyRow, readRows, type Scan } from './scan.ts';
+import { unlistedStatus } from './table.ts';
 
 const STATUSES_NAMED = 10;
+
+/** Runs a transaction that may read the whole table. */
+export type Scan = <T>(work: (tx: Queryable) => Promise<T>) => Promise<T>;
+
+function readRows<Row extends object>(scan: Scan, query: string): Promise<Row[]> {
+  return scan(async (tx) => {
+    await tx`set local row_security = off`;
+    return tx.unsafe<Row[]>(query);
+  });
+}
+
+/** `condition` knows the row as `t`. */
+export async function anyRow(scan: Scan, { relation }: Layout, condition: string): Promise<boolean> {
+  return (await readRows(scan, `select true from ${relation} t where ${condition} limit 1`)).length > 0;
+}
 
 /** What the rows that are there show about a mapping, and the catalogue does not. */
 export async function findRowHazards(layout: Layout, scan: Scan): Promise<Finding[]> {

@@ -1,9 +1,9 @@
-import type { TableName } from '../catalogue.ts';
-import { identifier } from '../quote.ts';
+import type { TableName } from '../../catalogue.ts';
+import { identifier } from '../../quote.ts';
+import { indexesOf, shortHash } from '../../schema/indexes.ts';
 import { type Change, change } from './changes.ts';
-import { indexesOf, shortHash } from './equipment.ts';
 import type { InstalledIndex } from './installed.ts';
-import type { Survey } from './survey.ts';
+import type { State } from './state.ts';
 
 export interface IndexChanges {
   /** Drops what an interrupted build left, which frees its name. */
@@ -18,7 +18,7 @@ export const CONCURRENT_BUILD = 'create index concurrently ';
 
 export const dropIndex = ({ schema, name }: TableName): string => `drop index ${identifier(schema, name)}`;
 
-export function indexChanges({ layout, installed, oid }: Survey): IndexChanges {
+export function indexChanges({ layout, installed, oid }: State): IndexChanges {
   const { table, relation } = layout;
   const wanted = Object.entries(indexesOf(layout));
   const built = (index: string): boolean => installed.indexes.some(({ name, valid }) => name === index && valid);

@@ -1,16 +1,16 @@
 import { OutboxError } from '../../errors.ts';
 import type { Outbox } from '../outbox.ts';
-import { error, type Finding } from './finding.ts';
-import { grant, missingPrivileges, privilegesOf } from './grants.ts';
-import { findHazards } from './hazards.ts';
-import { plan } from './plan.ts';
-import { survey } from './survey.ts';
+import { grant, missingPrivileges, privilegesOf } from '../schema/privileges.ts';
+import { error, type Finding } from './checks/finding.ts';
+import { findTableHazards } from './checks/table.ts';
+import { readState } from './plan/state.ts';
+import { plan } from './plan/steps.ts';
 
 /** Drift from what `migrate` installs, hazards in the table, and privileges that this role lacks. Writes nothing. */
 export async function inspectSchema({ sql, layout }: Outbox): Promise<Finding[]> {
   const table = `${layout.table.schema}.${layout.table.name}`;
   try {
-    const now = await survey(sql, { table });
+    const now = await readState(sql, { table });
     const drift = plan(now).flatMap(({ purposes }) => purposes);
     const [{ role }] = await sql<[{ role: string }]>`select current_user as role`;
     // A column that is missing has been reported as drift.
@@ -24,7 +24,7 @@ export async function inspectSchema({ sql, layout }: Outbox): Promise<Finding[]>
           `The role "${role}" lacks privileges: ${lacking.map((privilege) => grant(privilege, role)).join('; ')}.`,
           `${command} --grant-to ${role}" as the table's owner.`,
         ),
-      ...(await findHazards(sql, now)),
+      ...(await findTableHazards(sql, now)),
     ].filter((finding) => finding !== false);
   } catch (thrown) {
     if (thrown instanceof OutboxError) return [error(thrown.problem, thrown.remedy)];

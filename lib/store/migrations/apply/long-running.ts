@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../../errors.ts';
-import { connectAlongside, type Queryable, type Sql } from '../connect.ts';
-import type { Backlog } from './backlog.ts';
-import { PREFIX } from './equipment.ts';
-import { CONCURRENT_BUILD } from './index-changes.ts';
-import { inTransaction, patiently, runAll, tableBusy } from './turns.ts';
+import { codeOf } from '../../../errors.ts';
+import { connectAlongside, type Queryable, type Sql } from '../../connect.ts';
+import { PREFIX } from '../../schema/indexes.ts';
+import type { Backlog } from '../plan/backlog.ts';
+import { CONCURRENT_BUILD } from '../plan/index-changes.ts';
+import { inTransaction, patiently, runAll, tableBusy } from './locks.ts';
 
 const POLL_MS = 100;
 const REPORT_EVERY_MS = 5000;
@@ -13,7 +13,7 @@ const BLOCKED_BUILD_MS = 30_000;
 const LONGEST_SCAN_MS = 3_600_000;
 const UNDEFINED_TABLE = '42P01';
 
-export interface SlowWorkOptions {
+export interface LongRunningOptions {
   readonly table: string;
   /** Ends the work at the next point from which it can resume. */
   readonly signal?: AbortSignal;
@@ -40,13 +40,13 @@ async function findBuild(sql: Queryable, number: number): Promise<Build | undefi
 }
 
 /** Work that grows with the table, on a connection with no time limit. `sql` keeps watch over it. */
-export class SlowWork {
+export class LongRunning {
   private readonly unhurried: Sql;
   private build: Promise<unknown> | undefined;
 
   constructor(
     private readonly sql: Sql,
-    private readonly options: SlowWorkOptions,
+    private readonly options: LongRunningOptions,
   ) {
     this.unhurried = connectAlongside(sql);
   }

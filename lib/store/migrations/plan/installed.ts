@@ -1,6 +1,6 @@
-import type { TableName } from '../catalogue.ts';
-import type { Queryable } from '../connect.ts';
-import { PREFIX } from './equipment.ts';
+import type { TableName } from '../../catalogue.ts';
+import type { Queryable } from '../../connect.ts';
+import { PREFIX } from '../../schema/indexes.ts';
 
 export interface InstalledIndex extends TableName {
   readonly valid: boolean;
@@ -8,7 +8,7 @@ export interface InstalledIndex extends TableName {
   readonly attached: boolean;
 }
 
-/** What a database holds of one outbox's equipment. */
+/** What a database holds of what `migrate` installs for one outbox. */
 export interface Installed {
   /** The tables that hold the rows: the partitions, or the table itself. */
   readonly leaves: readonly (TableName & { readonly oid: number })[];

@@ -1,19 +1,20 @@
-import type { Queryable } from '../connect.ts';
-import type { Layout } from '../layout.ts';
-import { type Marker, markersOf } from '../mapping.ts';
-import { identifier } from '../quote.ts';
-import { wantsOrderTrigger } from './changes.ts';
-import { LEASE_COLUMNS, PREFIX } from './equipment.ts';
+import type { Queryable } from '../../connect.ts';
+import type { Layout } from '../../layout.ts';
+import { type Marker, markersOf } from '../../mapping.ts';
+import { identifier } from '../../quote.ts';
+import { PREFIX } from '../../schema/indexes.ts';
+import { LEASE_COLUMNS } from '../../schema/versions.ts';
+import { wantsOrderTrigger } from '../plan/changes.ts';
+import type { State } from '../plan/state.ts';
 import { error, type Finding, warning } from './finding.ts';
-import type { Survey } from './survey.ts';
 
-type Check = (sql: Queryable, survey: Survey, tables: string) => Promise<Finding[]> | Finding[];
+type Check = (sql: Queryable, state: State, tables: string) => Promise<Finding[]> | Finding[];
 
 /** What about the service's table would harm the service or mislead the relay. Reads only the catalogue. */
-export async function findHazards(sql: Queryable, survey: Survey): Promise<Finding[]> {
-  const tables = `{${[survey.oid, ...survey.installed.leaves.map(({ oid }) => oid)].join(',')}}`;
+export async function findTableHazards(sql: Queryable, state: State): Promise<Finding[]> {
+  const tables = `{${[state.oid, ...state.installed.leaves.map(({ oid }) => oid)].join(',')}}`;
   const findings: Finding[] = [];
-  for (const check of CHECKS) findings.push(...(await check(sql, survey, tables)));
+  for (const check of CHECKS) findings.push(...(await check(sql, state, tables)));
   return findings;
 }
 
@@ -34,7 +35,7 @@ const structure: Check = async (sql, { oid, layout: { relation } }, tables) => {
   ].filter((finding) => finding !== false);
 };
 
-const publications: Check = async (sql, _survey, tables) => {
+const publications: Check = async (sql, _state, tables) => {
   const found = await sql<{ publication: string; table: string; identified: boolean }[]>`
     select distinct on (pubname) pubname as publication, c.oid::regclass::text as table,
       not (pubupdate or pubdelete) or relreplident = 'f' or exists (select from pg_index where indrelid = c.oid
@@ -62,8 +63,8 @@ const ONLY_STAMPS =
   /^\s*begin\s+(new\.("[^"]+"|\w+)\s*:?=\s*(now\(\)|clock_timestamp\(\)|current_timestamp)\s*;\s*)+return\s+new\s*;\s*end\s*;?\s*$/i;
 
 /** The commit-order trigger updates the row inside the writer's commit, with its own rights and search path. */
-const updateTriggers: Check = async (sql, survey, tables) => {
-  if (!wantsOrderTrigger(survey)) return [];
+const updateTriggers: Check = async (sql, state, tables) => {
+  if (!wantsOrderTrigger(state)) return [];
   const triggers = await sql<{ name: string; routine: string; body: string }[]>`
     select distinct tgname as name, p.oid::regprocedure::text as routine, prosrc as body
     from pg_trigger join pg_proc p on p.oid = tgfoid join pg_language l on l.oid = prolang join pg_class c on c.oid = tgrelid

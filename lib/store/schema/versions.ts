@@ -12,6 +12,9 @@ export interface Migration {
   readonly columns: (layout: Layout) => Record<string, string>;
 }
 
+/** Columns that a service's own relay may have made before, and that this one shares. */
+export const LEASE_COLUMNS = ['relay_claimed_at', 'relay_claimed_by'];
+
 const FIRST: Migration = {
   registry: [
     'create schema if not exists outbox_relay',

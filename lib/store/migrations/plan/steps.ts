@@ -1,3 +1,4 @@
+import { lockBriefly } from '../apply/locks.ts';
 import { Backlog } from './backlog.ts';
 import {
   type Change,
@@ -12,9 +13,8 @@ import {
   sequenceChanges,
   versionChanges,
 } from './changes.ts';
-import { lockBriefly } from './equipment.ts';
 import { indexChanges } from './index-changes.ts';
-import type { Survey } from './survey.ts';
+import type { State } from './state.ts';
 
 export type Step = { readonly purposes: readonly string[] } & (
   | { readonly kind: 'transaction'; readonly statements: readonly string[] }
@@ -26,28 +26,28 @@ export type Step = { readonly purposes: readonly string[] } & (
  * The steps from how an outbox is to how it should be: a short transaction, the slow work that blocks nobody, and
  * another short transaction. A plan made after any interruption carries on from there.
  */
-export function plan(survey: Survey): Step[] {
-  const { layout, registration, migrations, installed, adopting, remarked } = survey;
+export function plan(state: State): Step[] {
+  const { layout, registration, migrations, installed, adopting, remarked } = state;
   // A later release has been here, and its schema serves this one too.
   if ((registration?.version ?? 0) > migrations.length) return [];
 
   const backlog = new Backlog(layout);
   const listed = installed.relations.some(({ name }) => name === backlog.table);
   const numbers = adopting || remarked;
-  const indexes = indexChanges(survey);
+  const indexes = indexChanges(state);
   // Running relays keep their functions until the indexes for the new ones are there.
   const inUse = Boolean(registration?.version) && installed.routines.length > 0;
   const early = (changes: Change[]): Change[] => (inUse ? [] : changes);
   const late = (changes: Change[]): Change[] => (inUse ? changes : []);
 
   const opening = [
-    ...registryChanges(survey),
-    ...registrationChanges(survey),
-    ...sequenceChanges(survey),
+    ...registryChanges(state),
+    ...registrationChanges(state),
+    ...sequenceChanges(state),
     ...change('make a work table', numbers && !listed ? backlog.create : []),
-    ...early(routineChanges(survey)),
-    ...columnChanges(survey),
-    ...early(delayChanges(survey)),
+    ...early(routineChanges(state)),
+    ...columnChanges(state),
+    ...early(delayChanges(state)),
     ...indexes.repairs,
   ];
   const slow: Step[] = [
@@ -58,18 +58,18 @@ export function plan(survey: Survey): Step[] {
   ];
   const closing = [
     ...change('drop the work table', [(numbers || listed) && `drop table ${backlog.table}`]),
-    ...late([...routineChanges(survey), ...delayChanges(survey)]),
+    ...late([...routineChanges(state), ...delayChanges(state)]),
     ...indexes.finish,
     // Without the line index, the trigger would scan the table in every writer's commit.
-    ...orderChanges(survey),
-    ...grantChanges(survey),
-    ...versionChanges(survey),
+    ...orderChanges(state),
+    ...grantChanges(state),
+    ...versionChanges(state),
   ];
-  if (slow.length === 0) return transaction(survey, [...opening, ...closing]);
-  return [...transaction(survey, opening), ...slow, ...transaction(survey, closing)];
+  if (slow.length === 0) return transaction(state, [...opening, ...closing]);
+  return [...transaction(state, opening), ...slow, ...transaction(state, closing)];
 }
 
-function transaction({ layout, oid }: Survey, changes: readonly Change[]): Step[] {
+function transaction({ layout, oid }: State, changes: readonly Change[]): Step[] {
   if (changes.length === 0) return [];
   const firstToLock = oid ? changes.find(({ locks }) => locks) : undefined;
   const statements = changes.flatMap((one) => [

@@ -1,22 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
-import { columnOf } from '../catalogue.ts';
-import { OWN_MARKER } from '../mapping.ts';
-import { literal } from '../quote.ts';
-import { routinesOf } from '../routines/index.ts';
-import { createDefaultTable } from './default-table.ts';
+import { columnOf } from '../../catalogue.ts';
+import { OWN_MARKER } from '../../mapping.ts';
+import { literal } from '../../quote.ts';
+import { routinesOf } from '../../routines/index.ts';
+import { createDefaultTable } from '../../schema/default-table.ts';
+import { grant, privilegesOf } from '../../schema/privileges.ts';
 import {
-  CLOCK,
   DELAY_TRIGGER,
   delayTrigger,
   dropTrigger,
   GUARD_TRIGGER,
   guardTrigger,
-  LEASE_COLUMNS,
   ORDER_TRIGGER,
   orderTrigger,
-} from './equipment.ts';
-import { grant, privilegesOf } from './grants.ts';
-import type { Survey } from './survey.ts';
+} from '../../schema/triggers.ts';
+import { LEASE_COLUMNS } from '../../schema/versions.ts';
+import { CLOCK } from './backlog.ts';
+import type { State } from './state.ts';
 
 /** One difference between how an outbox is and how it should be. Each function here finds those of one kind. */
 export interface Change {
@@ -34,13 +34,13 @@ export function change(purpose: string, statements: readonly (string | false)[],
 
 const json = (value: unknown): string => `${literal(JSON.stringify(value))}::jsonb`;
 
-function record({ layout }: Survey, assignments: string): string {
+function record({ layout }: State, assignments: string): string {
   return `update outbox_relay.outboxes set ${assignments} where number = ${layout.number}`;
 }
 
-const hasColumn = ({ layout }: Survey, name: string): boolean => columnOf(layout.table, name) !== undefined;
+const hasColumn = ({ layout }: State, name: string): boolean => columnOf(layout.table, name) !== undefined;
 
-export function registryChanges({ migrations, registryVersion }: Survey): Change[] {
+export function registryChanges({ migrations, registryVersion }: State): Change[] {
   const statements = migrations.map(({ registry }, index) => [
     ...registry,
     `insert into outbox_relay.migrations (version) values (${index + 1})`,
@@ -48,10 +48,10 @@ export function registryChanges({ migrations, registryVersion }: Survey): Change
   return change("bring the relay's own schema up to date", statements.slice(registryVersion).flat());
 }
 
-export function registrationChanges(survey: Survey): Change[] {
-  const { layout, registration, oid, commitOrder, leftovers } = survey;
+export function registrationChanges(state: State): Change[] {
+  const { layout, registration, oid, commitOrder, leftovers } = state;
   if (registration) return [];
-  const kept = LEASE_COLUMNS.filter((name) => hasColumn(survey, name));
+  const kept = LEASE_COLUMNS.filter((name) => hasColumn(state, name));
   return change(oid ? 'register the table' : 'create the table', [
     ...leftovers,
     !oid && createDefaultTable(layout.table),
@@ -60,14 +60,14 @@ values (${layout.number}, ${literal(layout.relation)}::regclass, ${json(layout.m
   ]);
 }
 
-export function sequenceChanges(survey: Survey): Change[] {
-  const { layout, installed } = survey;
+export function sequenceChanges(state: State): Change[] {
+  const { layout, installed } = state;
   const [order, turn] = [layout.object('order'), layout.object('turn')];
   const lacks = (sequence: string): boolean => !installed.relations.some(({ name }) => name === sequence);
   return change('create the sequences', [
     lacks(order) && `create sequence ${order}`,
     // A copied or restored table holds orders from another sequence.
-    lacks(order) && hasColumn(survey, 'relay_order') && `select setval('${order}', ${CLOCK})`,
+    lacks(order) && hasColumn(state, 'relay_order') && `select setval('${order}', ${CLOCK})`,
     // The column default draws on it with the writer's rights.
     lacks(order) && `grant usage on sequence ${order} to public`,
     lacks(turn) && `create sequence ${turn}`,
@@ -75,24 +75,24 @@ export function sequenceChanges(survey: Survey): Change[] {
 }
 
 /** The functions and the mapping that they were made from change together. */
-export function routineChanges(survey: Survey): Change[] {
-  const { layout, registration, installed, remapped } = survey;
+export function routineChanges(state: State): Change[] {
+  const { layout, registration, installed, remapped } = state;
   const { statements, fingerprint } = routinesOf(layout);
   const intact = statements.every((statement) => installed.routines.some(({ body }) => statement.includes(body)));
   if (intact && !remapped && registration?.routines === fingerprint) return [];
   return change('install the database functions', [
     ...statements,
-    record(survey, `routines = '${fingerprint}', mapping = ${json(layout.mapping)}`),
+    record(state, `routines = '${fingerprint}', mapping = ${json(layout.mapping)}`),
   ]);
 }
 
-export function columnChanges(survey: Survey): Change[] {
-  const { layout, columns, registration, installed, existing } = survey;
+export function columnChanges(state: State): Change[] {
+  const { layout, columns, registration, installed, existing } = state;
   // A default given with ADD COLUMN is stored once for all old rows, and rewrites none of them.
   const skipsOldRows = existing === 'skip' && !layout.mapping.published && !registration;
   const stamped = (name: string): boolean => name === 'relay_created_at' || (name === OWN_MARKER && skipsOldRows);
   const missing = Object.keys(columns).filter(
-    (name) => !hasColumn(survey, name) || (name === OWN_MARKER && skipsOldRows),
+    (name) => !hasColumn(state, name) || (name === OWN_MARKER && skipsOldRows),
   );
   const lacksDefault = (name: string): boolean =>
     name in columns && (!registration || missing.includes(name) || !layout.column(name).filledBy);
@@ -101,7 +101,7 @@ export function columnChanges(survey: Survey): Change[] {
     actions.some(Boolean) && `alter table ${layout.relation}\n  ${actions.filter(Boolean).join(',\n  ')}`;
   const statements = [
     // An ORM's migration may have made the marker already. It has been found empty.
-    alter(skipsOldRows && hasColumn(survey, OWN_MARKER) && `drop column ${OWN_MARKER}`),
+    alter(skipsOldRows && hasColumn(state, OWN_MARKER) && `drop column ${OWN_MARKER}`),
     alter(...missing.map((name) => `add column ${name} ${columns[name]}${stamped(name) ? ' default now()' : ''}`)),
     alter(
       lacksDefault('relay_order') && `alter column relay_order set default nextval('${layout.object('order')}')`,
@@ -109,7 +109,7 @@ export function columnChanges(survey: Survey): Change[] {
       skipsOldRows && `alter column ${OWN_MARKER} drop default`,
     ),
   ];
-  const guarded = missing.length === 0 && hasTrigger(survey, GUARD_TRIGGER, 'commit_order');
+  const guarded = missing.length === 0 && hasTrigger(state, GUARD_TRIGGER, 'commit_order');
   const guard = [
     installed.triggers.some(({ name }) => name === GUARD_TRIGGER) && dropTrigger(layout.relation, GUARD_TRIGGER),
     ...guardTrigger(layout, Object.keys(columns)),
@@ -124,48 +124,48 @@ export function columnChanges(survey: Survey): Change[] {
   ];
 }
 
-function hasTrigger({ layout, installed }: Survey, name: string, routine: string): boolean {
+function hasTrigger({ layout, installed }: State, name: string, routine: string): boolean {
   const trigger = installed.triggers.find((candidate) => candidate.name === name);
   return trigger?.routine === layout.object(routine) && (name === GUARD_TRIGGER || trigger.enabled === 'A');
 }
 
 /** Replaces a trigger with `statements`, or removes it if there are none. */
-function replaceTrigger(survey: Survey, name: string, statements: readonly string[]): Change[] {
-  const there = survey.installed.triggers.some((trigger) => trigger.name === name);
+function replaceTrigger(state: State, name: string, statements: readonly string[]): Change[] {
+  const there = state.installed.triggers.some((trigger) => trigger.name === name);
   const purpose = `${statements.length ? 'install' : 'remove'} the trigger ${name}`;
-  return change(purpose, [there && dropTrigger(survey.layout.relation, name), ...statements], true);
+  return change(purpose, [there && dropTrigger(state.layout.relation, name), ...statements], true);
 }
 
-export function delayChanges(survey: Survey): Change[] {
-  const { layout, registration } = survey;
+export function delayChanges(state: State): Change[] {
+  const { layout, registration } = state;
   const { deliverAt } = layout.mapping;
-  if (!deliverAt) return replaceTrigger(survey, DELAY_TRIGGER, []);
-  if (deliverAt === registration?.mapping.deliverAt && hasTrigger(survey, DELAY_TRIGGER, 'delay')) return [];
-  return replaceTrigger(survey, DELAY_TRIGGER, delayTrigger(layout, deliverAt));
+  if (!deliverAt) return replaceTrigger(state, DELAY_TRIGGER, []);
+  if (deliverAt === registration?.mapping.deliverAt && hasTrigger(state, DELAY_TRIGGER, 'delay')) return [];
+  return replaceTrigger(state, DELAY_TRIGGER, delayTrigger(layout, deliverAt));
 }
 
-export function wantsOrderTrigger({ layout, commitOrder }: Survey): boolean {
+export function wantsOrderTrigger({ layout, commitOrder }: State): boolean {
   return commitOrder && layout.mapping.aggregateId !== undefined;
 }
 
-export function orderChanges(survey: Survey): Change[] {
-  if (!wantsOrderTrigger(survey)) return replaceTrigger(survey, ORDER_TRIGGER, []);
-  if (hasTrigger(survey, ORDER_TRIGGER, 'commit_order')) return [];
-  return replaceTrigger(survey, ORDER_TRIGGER, orderTrigger(survey.layout));
+export function orderChanges(state: State): Change[] {
+  if (!wantsOrderTrigger(state)) return replaceTrigger(state, ORDER_TRIGGER, []);
+  if (hasTrigger(state, ORDER_TRIGGER, 'commit_order')) return [];
+  return replaceTrigger(state, ORDER_TRIGGER, orderTrigger(state.layout));
 }
 
-export function grantChanges({ layout, columns, grantees, grantsMissing }: Survey): Change[] {
+export function grantChanges({ layout, columns, grantees, grantsMissing }: State): Change[] {
   const privileges = grantsMissing ? privilegesOf(layout, Object.keys(columns)) : [];
   const statements = grantees.flatMap((role) => privileges.map((privilege) => grant(privilege, role)));
   return change(`grant privileges to ${grantees.join(', ')}`, statements);
 }
 
 /** Relays wait for the version, so this comes last. */
-export function versionChanges(survey: Survey): Change[] {
-  const { registration, migrations, commitOrder, grantees } = survey;
+export function versionChanges(state: State): Change[] {
+  const { registration, migrations, commitOrder, grantees } = state;
   const recorded = [registration?.version, registration?.commitOrder, registration?.grantees];
   if (isDeepStrictEqual(recorded, [migrations.length, commitOrder, grantees])) return [];
   return change(`record version ${migrations.length} and its settings`, [
-    record(survey, `version = ${migrations.length}, commit_order = ${commitOrder}, grantees = ${json(grantees)}`),
+    record(state, `version = ${migrations.length}, commit_order = ${commitOrder}, grantees = ${json(grantees)}`),
   ]);
 }
