@@ -2,7 +2,8 @@ import type { Context } from 'aws-lambda';
 import { locateDatabase } from '../lib/lambda/database.ts';
 import { withInvocation } from '../lib/lambda/invocation.ts';
 import { adminFunctionSettings, fromEnvironment } from '../lib/lambda/settings.ts';
-import { answer, STATEMENT_SECONDS } from '../lib/operations/dispatch.ts';
+import { answer } from '../lib/operations/admin.ts';
+import { STATEMENT_SECONDS } from '../lib/operations/perform.ts';
 import { connect, disconnect, type Sql } from '../lib/store/connect.ts';
 
 export async function handler(request: unknown, context: Context): Promise<unknown> {

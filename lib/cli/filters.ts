@@ -1,10 +1,7 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../errors.ts';
-import type { Amended } from '../operations/amend.ts';
-import type { Filters } from '../operations/requests.ts';
-import { count } from '../operations/words.ts';
-import type { TargetFlags } from './operator.ts';
-import { EXIT, report, withProgress } from './output.ts';
+import type { Filters } from '../operations/request-schemas.ts';
+import type { TargetFlags } from './target.ts';
 
 export type FilterFlags = TargetFlags & Omit<Filters, 'ids'>;
 
@@ -26,43 +23,4 @@ export function filtersOf(
 export function assertChosen(filters: Filters, everything: boolean | undefined, flag: string): void {
   if (everything || Object.values(filters).some((value) => value !== undefined)) return;
   throw new OutboxError('BAD_SETTING', 'No events were chosen.', `Give their ids, a filter, or ${flag}.`);
-}
-
-const WHY_SKIPPED: Readonly<Record<Amended['skipped'][number]['state'], string>> = {
-  missing: 'there is no such event',
-  sending: 'a relay holds it, so it may be on its way',
-  published: 'it is published already',
-  discarded: 'it is discarded; "replay ID" brings it back',
-  withdrawn: 'its status means neither pending nor published',
-  pending: 'it is pending; "show ID" says what it waits for',
-  delayed: 'it is not due yet',
-  retrying: 'it is locked, does not match the filters, or has just failed again',
-  parked: 'it is locked, does not match the filters, or has just been parked',
-};
-
-/** Takes a retry or a discard through its steps, and reports whatever it left alone. */
-export async function amendInSteps(
-  verb: 'Retried' | 'Discarded',
-  flags: TargetFlags,
-  step: (asOf?: Amended['asOf']) => Promise<Amended>,
-): Promise<void> {
-  let changed = 0;
-  const { busy, skipped } = await withProgress(async (show) => {
-    for (let asOf: Amended['asOf'] | undefined; ; ) {
-      const result = await step(asOf);
-      changed += result.changed;
-      if (result.done) return result;
-      asOf = result.asOf;
-      show(`${verb} ${count(changed, 'event')} so far…`);
-    }
-  });
-  const advice = 'Run the command again; "pause" first makes the relays let go.';
-  report(flags, { [verb.toLowerCase()]: changed, busy, skipped }, [
-    `${verb} ${count(changed, 'event')}.`,
-    ...skipped.map(({ id, state }) => `Left ${id} alone: ${WHY_SKIPPED[state]}.`),
-    ...(busy > 0
-      ? [`${count(busy, 'event')} could not be changed while held by a relay or a transaction. ${advice}`]
-      : []),
-  ]);
-  if (busy > 0 || skipped.length > 0) process.exitCode = EXIT.attention;
 }

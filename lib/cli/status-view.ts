@@ -1,8 +1,8 @@
 import { printable } from '../errors.ts';
 import type { Status } from '../operations/status.ts';
-import { age, boundTo, number, size } from '../operations/words.ts';
-import { commandLine, type TargetFlags } from './operator.ts';
+import { age, boundTo, number, size } from '../operations/wording.ts';
 import { styled, wrapped } from './output.ts';
+import { commandLine, type TargetFlags } from './target.ts';
 
 /** The full block is left out, so that one line's bars do not run into the next line's. */
 const BARS = '▁▂▃▄▅▆▇';

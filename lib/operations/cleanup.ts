@@ -8,8 +8,8 @@ import type { Outbox } from '../store/outbox.ts';
 import { type CleanupPolicy, readPolicy } from '../store/state.ts';
 import { type Context, MAX_STEP_MS, STEP_MS } from './context.ts';
 import { type Stack, sameBinding } from './cutover.ts';
-import type { Request } from './requests.ts';
-import { boundTo } from './words.ts';
+import type { Request } from './request-schemas.ts';
+import { boundTo } from './wording.ts';
 
 export interface CleanUpOptions extends CleanupPolicy, Pick<CleanupOptions, 'signal' | 'onDeleted'> {
   /** The stack whose function this is. Its archive cannot be left out or replaced. */

@@ -30,3 +30,7 @@ export function poolOf({ sql }: Site): Promise<Sql> {
   // A pool is itself a function.
   return 'unsafe' in sql ? Promise.resolve(sql) : sql();
 }
+
+/** Lambda returns at most 6 MB, and escaping makes text longer. */
+export const MAX_REPLY_BYTES = 4 * 2 ** 20;
+export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));

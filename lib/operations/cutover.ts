@@ -2,7 +2,7 @@ import type { Binding } from '../store/binding.ts';
 import { readStrangers } from '../store/health.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { type CleanupPolicy, moveBinding, readState, setPaused, storePolicy } from '../store/state.ts';
-import { boundTo } from './words.ts';
+import { boundTo } from './wording.ts';
 
 /** Where a stack sends an outbox's events, and how it keeps their history. */
 export type Stack = Binding & CleanupPolicy;

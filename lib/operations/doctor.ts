@@ -2,10 +2,10 @@ import type { Finding } from '../destinations/destination.ts';
 import { messageOf, OutboxError } from '../errors.ts';
 import { explainDatabaseError } from '../store/explain.ts';
 import { openOutbox } from '../store/outbox.ts';
-import { type Outcome, outboxChecks, transport } from './checks.ts';
 import { poolOf, type Site } from './context.ts';
-import type { Request } from './requests.ts';
-import { sentence } from './words.ts';
+import { type Outcome, outboxChecks, transport } from './doctor-checks.ts';
+import type { Request } from './request-schemas.ts';
+import { sentence } from './wording.ts';
 
 export interface Check extends Outcome {
   readonly name: string;

@@ -1,7 +1,7 @@
 import { bind } from '../store/binding.ts';
 import { clearPause, moveBinding, setPaused, storePolicy } from '../store/state.ts';
 import type { Context } from './context.ts';
-import type { Request } from './requests.ts';
+import type { Request } from './request-schemas.ts';
 
 export async function pause({ outbox }: Context, { reason }: Request<'pause'>): Promise<{ changed: boolean }> {
   return { changed: await setPaused(outbox, reason ?? null) };

@@ -4,7 +4,7 @@ import type { Outbox } from '../store/outbox.ts';
 import { isUntaken, type Moment, pickRows, readMoment, replayRows, type Selection, tallyRows } from '../store/rows.ts';
 import { readState } from '../store/state.ts';
 import { type Context, MAX_STEP_MS, STEP_MS } from './context.ts';
-import { conditionsOf, MAX_REPLAY_BATCH, type Pace, type Request } from './requests.ts';
+import { conditionsOf, MAX_REPLAY_BATCH, type Pace, type Request } from './request-schemas.ts';
 
 const MIN_BATCH = 50;
 const FIRST_PACE: Pace = { batch: MIN_BATCH, keys: [], lastOrder: null, stalls: 0 };

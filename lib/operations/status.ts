@@ -5,7 +5,7 @@ import { type Line, readLine } from '../store/rows.ts';
 import { readState } from '../store/state.ts';
 import type { Context } from './context.ts';
 import { isCutover, sameBinding } from './cutover.ts';
-import { type Diagnosis, diagnose, type Facts } from './diagnosis.ts';
+import { type Diagnosis, diagnose, type Facts } from './status-diagnosis.ts';
 
 export interface Status extends Facts {
   readonly diagnosis: Diagnosis;

@@ -1,9 +1,9 @@
 import { PassThrough } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { confirm } from '../../lib/cli/confirm.ts';
-import { commandLine } from '../../lib/cli/operator.ts';
 import { sparkline, timeToDrain } from '../../lib/cli/status-view.ts';
-import { asArgument } from '../../lib/operations/words.ts';
+import { commandLine } from '../../lib/cli/target.ts';
+import { asArgument } from '../../lib/operations/wording.ts';
 import { createOperatorScene, fillHistory } from '../operations/scene.ts';
 import { startCommand } from '../support/command.ts';
 import { put } from '../support/outbox.ts';

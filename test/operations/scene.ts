@@ -1,4 +1,4 @@
-import { perform } from '../../lib/operations/dispatch.ts';
+import { perform } from '../../lib/operations/perform.ts';
 import { createScene } from '../relay/scene.ts';
 import { runCommand } from '../support/command.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { diagnose } from '../../lib/operations/diagnosis.ts';
+import { diagnose } from '../../lib/operations/status-diagnosis.ts';
 import { readLongTransactions } from '../../lib/store/activity.ts';
 import { cleanup } from '../../lib/store/cleanup.ts';
 import { readAverageLag, readHealth } from '../../lib/store/health.ts';

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
-import { REQUESTS } from '../../operations/requests.ts';
-import { count } from '../../operations/words.ts';
+import { REQUESTS } from '../../operations/request-schemas.ts';
+import { count } from '../../operations/wording.ts';
 import { parseFlags } from '../command.ts';
-import { operation, type TargetFlags, withOperator } from '../operator.ts';
 import { EXIT, note, report, withProgress } from '../output.ts';
+import { operation, type TargetFlags, withOperator } from '../target.ts';
 
 export const cleanup: Command = operation('cleanup', 'delete published rows that are past retention')
   .option(

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
-import type { DiscardPreview } from '../../operations/amend.ts';
-import { REQUESTS } from '../../operations/requests.ts';
-import { count, number } from '../../operations/words.ts';
+import { REQUESTS } from '../../operations/request-schemas.ts';
+import type { DiscardPreview } from '../../operations/retry-discard.ts';
+import { count, number } from '../../operations/wording.ts';
 import { parseFlags } from '../command.ts';
 import { confirm } from '../confirm.ts';
-import { amendInSteps, assertChosen, type FilterFlags, filtersOf, withFilters } from '../filters.ts';
-import { operation, withOperator } from '../operator.ts';
+import { assertChosen, type FilterFlags, filtersOf, withFilters } from '../filters.ts';
+import { amendInSteps } from '../retry-discard.ts';
+import { operation, withOperator } from '../target.ts';
 
 function consequence({ rows, parked, inFlight, maybeDelivered }: DiscardPreview): string {
   return [

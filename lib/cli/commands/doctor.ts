@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import type { Check } from '../../operations/doctor.ts';
-import { REQUESTS } from '../../operations/requests.ts';
+import { REQUESTS } from '../../operations/request-schemas.ts';
 import { parseFlags, print } from '../command.ts';
-import { operation, type TargetFlags, withOperator } from '../operator.ts';
 import { EXIT, styled, wrapped, write } from '../output.ts';
+import { operation, type TargetFlags, withOperator } from '../target.ts';
 
 const COLOURS = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 const STATUS_WIDTH = 9;

@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import { REQUESTS, LISTED_STATES as STATES } from '../../operations/requests.ts';
-import { age, aggregateOf } from '../../operations/words.ts';
+import { REQUESTS, LISTED_STATES as STATES } from '../../operations/request-schemas.ts';
+import { age, aggregateOf } from '../../operations/wording.ts';
 import type { RowSummary } from '../../store/rows.ts';
 import { parseFlags } from '../command.ts';
 import { type FilterFlags, filtersOf, withFilters } from '../filters.ts';
-import { operation, withOperator } from '../operator.ts';
 import { columns, note, report } from '../output.ts';
+import { operation, withOperator } from '../target.ts';
 
 type Flags = FilterFlags & Partial<Record<(typeof STATES)[number], boolean>> & { limit?: string; after?: string };
 

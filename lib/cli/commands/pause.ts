@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { OutboxError } from '../../errors.ts';
-import { REQUESTS } from '../../operations/requests.ts';
+import { REQUESTS } from '../../operations/request-schemas.ts';
 import type { Status } from '../../operations/status.ts';
-import { age, boundTo, count } from '../../operations/words.ts';
+import { age, boundTo, count } from '../../operations/wording.ts';
 import { parseFlags, print } from '../command.ts';
 import { confirm } from '../confirm.ts';
-import { commandLine, operation, type TargetFlags, withOperator } from '../operator.ts';
 import { report } from '../output.ts';
+import { commandLine, operation, type TargetFlags, withOperator } from '../target.ts';
 
 export const pause: Command = operation('pause', 'stop every relay of the outbox from sending; writers carry on')
   .option('--reason <text>', 'shown by status')

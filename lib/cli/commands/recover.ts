@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { operation, type TargetFlags, withOperator } from '../operator.ts';
 import { EXIT, report, withProgress } from '../output.ts';
+import { operation, type TargetFlags, withOperator } from '../target.ts';
 
 export const recover: Command = operation('recover', "replace log capture's lost replication slot").action(
   async (flags: TargetFlags) => {

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { milliseconds } from '../../duration.ts';
 import { OutboxError } from '../../errors.ts';
-import { type Pace, REQUESTS } from '../../operations/requests.ts';
-import { count, number } from '../../operations/words.ts';
+import { type Pace, REQUESTS } from '../../operations/request-schemas.ts';
+import { count, number } from '../../operations/wording.ts';
 import { parseFlags, stopSignal } from '../command.ts';
 import { confirm } from '../confirm.ts';
 import { type FilterFlags, filtersOf, withFilters } from '../filters.ts';
-import { operation, withOperator } from '../operator.ts';
 import { EXIT, note, report, withProgress } from '../output.ts';
+import { operation, withOperator } from '../target.ts';
 
 type Flags = FilterFlags & { since?: string; until?: string; yes?: boolean };
 

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
-import { REQUESTS } from '../../operations/requests.ts';
+import { REQUESTS } from '../../operations/request-schemas.ts';
 import { parseFlags } from '../command.ts';
-import { amendInSteps, assertChosen, type FilterFlags, filtersOf, withFilters } from '../filters.ts';
-import { operation, withOperator } from '../operator.ts';
+import { assertChosen, type FilterFlags, filtersOf, withFilters } from '../filters.ts';
+import { amendInSteps } from '../retry-discard.ts';
+import { operation, withOperator } from '../target.ts';
 
 export const retry: Command = withFilters(operation('retry', 'try parked events again, in their place in line'))
   .argument('[id...]', 'the events to retry')

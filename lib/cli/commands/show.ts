@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { Shown } from '../../operations/look.ts';
-import { aggregateOf, asArgument, count, lineCount } from '../../operations/words.ts';
-import { commandLine, operation, type TargetFlags, withOperator } from '../operator.ts';
+import type { Shown } from '../../operations/show.ts';
+import { aggregateOf, asArgument, count, lineCount } from '../../operations/wording.ts';
 import { columns, report } from '../output.ts';
+import { commandLine, operation, type TargetFlags, withOperator } from '../target.ts';
 
 /** A terminal is no place for a megabyte. `--json` has it all. */
 const SHOWN_CHARACTERS = 2000;

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { print } from '../command.ts';
-import { operation, type TargetFlags, withOperator } from '../operator.ts';
 import { EXIT, write } from '../output.ts';
 import { statusLines } from '../status-view.ts';
-import { watch } from '../watch.ts';
+import { watch } from '../status-watch.ts';
+import { operation, type TargetFlags, withOperator } from '../target.ts';
 
 export const status: Command = operation('status', 'show what is waiting, and why')
   .option('--watch', 'keep it up to date, with trends and the time to drain')

@@ -1,7 +1,8 @@
-import { discardRoutine, replayRoutine, retryRoutine, untakenRoutine } from './amend.ts';
 import { expiredRoutine, purgeRoutine } from './cleanup.ts';
 import { findRoutine, lineRoutine, momentRoutine, pickHistoryRoutine, pickRoutine, tallyRoutine } from './find.ts';
 import { healthRoutine, lagRoutine, strangersRoutine } from './health.ts';
+import { replayRoutine, untakenRoutine } from './replay.ts';
+import { discardRoutine, retryRoutine } from './retry-discard.ts';
 
 /** The functions that operators' commands, the metrics and the cleanup call. */
 export const OPERATION_ROUTINES = [

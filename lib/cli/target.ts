@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { codeOf, OutboxError } from '../errors.ts';
-import { accessFor, perform, type Reply, type Result, STATEMENT_SECONDS } from '../operations/dispatch.ts';
-import type { OperationName, RequestInput } from '../operations/requests.ts';
+import type { Reply } from '../operations/admin.ts';
+import { accessFor, perform, type Result, STATEMENT_SECONDS } from '../operations/perform.ts';
+import type { OperationName, RequestInput } from '../operations/request-schemas.ts';
 import { settings } from '../settings.ts';
 import { parseFlags, subcommand, withDatabase } from './command.ts';
 

@@ -5,7 +5,7 @@ import type { Health } from '../store/health.ts';
 import { MAX_LINE_COUNT } from '../store/routines/find.ts';
 import type { Line } from '../store/rows.ts';
 import type { State } from '../store/state.ts';
-import { age, aggregateOf, asArgument, boundTo, count, lineCount, number, sentence, size } from './words.ts';
+import { age, aggregateOf, asArgument, boundTo, count, lineCount, number, sentence, size } from './wording.ts';
 
 export interface Facts extends Health, State {
   readonly table: string;

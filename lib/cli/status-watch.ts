@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.ts';
-import { age, number } from '../operations/words.ts';
+import { age, number } from '../operations/wording.ts';
 import { print, stopSignal } from './command.ts';
-import type { Ask, TargetFlags } from './operator.ts';
 import { note, styled, write } from './output.ts';
 import { type Sample, statusLines, timeToDrain } from './status-view.ts';
+import type { Ask, TargetFlags } from './target.ts';
 
 const INTERVAL_MS = 1000;
 const KEPT_SAMPLES = 300;

@@ -13,8 +13,8 @@ import { identifier, literal } from '../store/quote.ts';
 import { readState } from '../store/state.ts';
 import { tlsFor } from '../store/tls.ts';
 import type { Context } from './context.ts';
-import { describeLongTransaction } from './diagnosis.ts';
-import { age, count, number, sentence, size } from './words.ts';
+import { describeLongTransaction } from './status-diagnosis.ts';
+import { age, count, number, sentence, size } from './wording.ts';
 
 export interface Outcome {
   readonly status: 'ok' | 'warning' | 'failed';

@@ -3,32 +3,11 @@ import { OutboxError } from '../errors.ts';
 import { readBinding } from '../store/binding.ts';
 import { MAX_SHOWN_BYTES } from '../store/routines/find.ts';
 import { type FoundRow, findRows, type RowSummary, readLine } from '../store/rows.ts';
-import type { Context } from './context.ts';
-import { conditionsOf, type Request } from './requests.ts';
-import { number } from './words.ts';
+import { type Context, jsonBytes, MAX_REPLY_BYTES } from './context.ts';
+import type { Request } from './request-schemas.ts';
+import { number } from './wording.ts';
 
 const SHOWN_BEHIND = 5;
-/** Lambda returns at most 6 MB, and escaping makes text longer. */
-const MAX_REPLY_BYTES = 4 * 2 ** 20;
-const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
-
-export interface Page {
-  readonly events: readonly RowSummary[];
-  /** The `after` of the next page, or null on the last. */
-  readonly next: string | null;
-}
-
-/** Rows come in line order, which within an aggregate is the order of sending. */
-export async function list({ outbox }: Context, { state, after, limit, ...filters }: Request<'list'>): Promise<Page> {
-  const found = await findRows(outbox, { states: [state], ...conditionsOf(filters) }, { after, limit: limit + 1 });
-  let bytes = 0;
-  const page = found.slice(0, limit).filter(({ summary }, index) => {
-    bytes += jsonBytes(summary);
-    return index === 0 || bytes <= MAX_REPLY_BYTES;
-  });
-  const next = page.length < found.length ? page.at(-1)?.place_in_line : null;
-  return { events: page.map(({ summary }) => summary), next: next ?? null };
-}
 
 export interface Shown extends RowSummary {
   /** Null until the first claim. */

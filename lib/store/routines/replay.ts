@@ -1,41 +1,9 @@
 import type { Layout } from '../layout.ts';
 import { markersOf, OWN_MARKER } from '../mapping.ts';
 import { identifier, literal } from '../quote.ts';
+import { AFRESH } from './retry-discard.ts';
 import { routine } from './routine.ts';
 import { IS_PICKED, lockPicked } from './selection.ts';
-
-const FREE = 'relay_claimed_at = null, relay_claimed_by = null, relay_parked_at = null';
-const AFRESH = `${FREE}, relay_held_until = null, relay_attempts = null, relay_error = null`;
-
-function amendRoutine(layout: Layout, name: string, changes: string): string {
-  return routine({
-    name: layout.object(name),
-    parameters: 'locators text[]',
-    returns: 'table (ids text[])',
-    body: `
-begin
-  return query
-  with picked as materialized (${lockPicked(layout, 'no key update')}),
-  changed as (
-    update ${layout.relation} t set ${changes} from picked where ${IS_PICKED} and not picked.missed
-    returning ${layout.row('t').id} as id)
-  select array(select changed.id from changed);
-end`,
-  });
-}
-
-export const retryRoutine = (layout: Layout): string => amendRoutine(layout, 'retry', AFRESH);
-
-/**
- * The marker stays as it is, so that nobody takes the row for a published one. A delay is put aside for a replay to
- * restore: left in place, it would have every claim step over the row once it was due.
- */
-export const discardRoutine = (layout: Layout): string =>
-  amendRoutine(
-    layout,
-    'discard',
-    `${FREE}, relay_discarded_at = now(), relay_held_until = t.relay_deliver_at, relay_deliver_at = null`,
-  );
 
 /** The SET list that undoes `markPublished`, as far as the mapping says what pending looks like. */
 function markPending(layout: Layout): string[] {

@@ -11,7 +11,7 @@ import {
   tallyRows,
 } from '../store/rows.ts';
 import type { Context } from './context.ts';
-import { conditionsOf, MAX_IDS, type Request } from './requests.ts';
+import { conditionsOf, MAX_IDS, type Request } from './request-schemas.ts';
 
 const STEP_ROWS = 20_000;
 const BATCH_ROWS = 1000;
