@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { App } from 'aws-cdk-lib';
-import { readConfig } from '../lib/cdk/config.ts';
-import { ConfigStack } from '../lib/cdk/config-stack.ts';
+import { readConfig } from '../lib/cdk/config/read.ts';
+import { ConfigStack } from '../lib/cdk/config/stack.ts';
 import { SandboxStack } from '../lib/cdk/sandbox.ts';
 import { OutboxError } from '../lib/errors.ts';
 

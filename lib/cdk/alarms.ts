@@ -1,14 +1,7 @@
-import { Duration } from 'aws-cdk-lib';
-import { Alarm, type AlarmProps, ComparisonOperator, type Metric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import { Alarm, type AlarmProps, ComparisonOperator } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
-import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { CAPTURE_LAG_LIMIT_SECONDS, RETAINED_WAL_LIMIT_BYTES } from '../capture/status.ts';
-import type { MetricName } from '../metrics.ts';
-import type { Pace } from './pace.ts';
-
-type Condition = Omit<AlarmProps, 'alarmDescription'>;
 
 /** An alarm for a value above its threshold, which tells `topic` when it starts and when it ends. */
 export function notifyingAlarm(scope: Construct, id: string, props: AlarmProps, topic: ITopic | undefined): Alarm {
@@ -18,100 +11,4 @@ export function notifyingAlarm(scope: Construct, id: string, props: AlarmProps, 
     alarm.addOkAction(new SnsAction(topic));
   }
   return alarm;
-}
-
-export interface OutboxAlarms {
-  readonly stale: Alarm;
-  readonly silent: Alarm;
-  readonly lag: Alarm;
-  readonly errors: Alarm;
-  readonly parked: Alarm;
-  /** Absent when rows are kept for ever. */
-  readonly cleanup?: Alarm;
-  /** These three exist with log capture. */
-  readonly retainedWal?: Alarm;
-  readonly slotLost?: Alarm;
-  readonly captureLag?: Alarm;
-}
-
-export interface AlarmOptions {
-  readonly metric: (name: MetricName) => Metric;
-  readonly pace: Pace;
-  /** The flags by which the command finds this outbox. */
-  readonly flags: string;
-  readonly cleanupFunction?: IFunction;
-  readonly captures: boolean;
-  readonly topic?: ITopic;
-}
-
-export function createAlarms(scope: Construct, options: AlarmOptions): OutboxAlarms {
-  const { metric, pace, flags, cleanupFunction, captures, topic } = options;
-  const alarm = (id: string, entry: string, command: string, meaning: string, condition: Condition): Alarm => {
-    const alarmDescription = `${meaning} First run: outbox-relay ${command} ${flags}. See docs/runbook.md#${entry}`;
-    return notifyingAlarm(scope, id, { alarmDescription, ...condition }, topic);
-  };
-  // A gauge that stops arriving keeps its alarm's state: silence must not read as recovery.
-  const gauge = (name: MetricName, threshold = 0): Condition => ({
-    metric: metric(name),
-    threshold,
-    datapointsToAlarm: 1,
-    evaluationPeriods: 2,
-    treatMissingData: TreatMissingData.IGNORE,
-  });
-  const sustained = (name: MetricName, threshold = 0): Condition => ({
-    metric: metric(name),
-    threshold,
-    datapointsToAlarm: 3,
-    evaluationPeriods: 5,
-    treatMissingData: TreatMissingData.NOT_BREACHING,
-  });
-
-  const stale = `Events have waited over ${pace.staleSeconds} s to be published.`;
-  const silent = 'The relay reports nothing: it is not running, or cannot reach the database.';
-  const lag = `Events keep going out more than ${pace.lagSeconds} s late.`;
-  const errors = 'Calls to the destination or the database keep failing.';
-  const parked = 'An event cannot be sent, and holds back the later ones of its aggregate.';
-  const cleanup = "Cleanup failed or ran out of time on all of the day's attempts, so the table is growing.";
-  const retainedWal = "The replication slot holds back over 1 GiB of log, which can fill the database's disk.";
-  const slotLost = 'The replication slot is gone, so new events are not being captured.';
-  const captureLag = 'Capture has fallen behind the log, so new events are not reaching the outbox.';
-  return {
-    stale: alarm('StaleAlarm', 'stale-events', 'status', stale, gauge('StaleCount')),
-    silent: alarm('SilentAlarm', 'relay-silent', 'status', silent, {
-      metric: metric('PendingCount').with({ statistic: 'SampleCount' }),
-      comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
-      threshold: 1,
-      evaluationPeriods: 3,
-      treatMissingData: TreatMissingData.BREACHING,
-    }),
-    lag: alarm('LagAlarm', 'high-lag', 'status', lag, sustained('RelayLag', pace.lagSeconds)),
-    errors: alarm('ErrorsAlarm', 'publish-errors', 'status', errors, sustained('PublishErrors')),
-    parked: alarm('ParkedAlarm', 'parked-events', 'list --parked', parked, gauge('ParkedCount')),
-    ...(cleanupFunction && {
-      cleanup: alarm('CleanupAlarm', 'cleanup-failing', 'doctor', cleanup, {
-        // Lambda's own count of runs that it gave up on also covers crashes and throttling.
-        metric: cleanupFunction.metric('AsyncEventsDropped', { statistic: 'Sum', period: Duration.days(1) }),
-        threshold: 0,
-        evaluationPeriods: 1,
-        treatMissingData: TreatMissingData.NOT_BREACHING,
-      }),
-    }),
-    ...(captures && {
-      retainedWal: alarm(
-        'WalAlarm',
-        'retained-wal',
-        'status',
-        retainedWal,
-        gauge('RetainedWalBytes', RETAINED_WAL_LIMIT_BYTES),
-      ),
-      slotLost: alarm('SlotAlarm', 'slot-lost', 'doctor', slotLost, gauge('SlotLost')),
-      captureLag: alarm(
-        'CaptureAlarm',
-        'capture-lag',
-        'status',
-        captureLag,
-        gauge('CaptureLag', CAPTURE_LAG_LIMIT_SECONDS + pace.idleSeconds),
-      ),
-    }),
-  };
 }

@@ -5,9 +5,8 @@ import type { IDatabaseCluster, IDatabaseInstance, IDatabaseProxy } from 'aws-cd
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct, type IConstruct } from 'constructs';
 import { type Environment, toEnvironment } from '../lambda/settings.ts';
-import type { EndpointService } from './deployment.ts';
-import { type NetworkProps, reach } from './endpoints.ts';
-import { allow } from './grants.ts';
+import { type EndpointService, type NetworkProps, reach } from './endpoints.ts';
+import { allow, allowDecrypting } from './grants.ts';
 
 export type Database = IDatabaseInstance | IDatabaseCluster | IDatabaseProxy;
 
@@ -53,7 +52,7 @@ export function databaseMistakes(props: DatabaseProps): string[] {
 export function allowReadingSecret(grantee: IGrantable, secret: ISecret): void {
   // A secret that was imported by name lacks the six characters that end its ARN.
   allow(grantee, ['secretsmanager:GetSecretValue'], [secret.secretFullArn ?? `${secret.secretArn}-??????`]);
-  if (secret.encryptionKey) allow(grantee, ['kms:Decrypt'], [secret.encryptionKey.keyArn]);
+  allowDecrypting(grantee, secret.encryptionKey);
 }
 
 /** A function's way to a database: network, address and login. It adds nothing to the database's own stack. */

@@ -1,8 +1,9 @@
 import { Annotations, Stack, Token } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct, IConstruct } from 'constructs';
-import type { EndpointService } from './deployment.ts';
 import { acknowledge } from './grants.ts';
+
+export type EndpointService = 'secretsmanager' | 'events' | 'eventsv2' | 'sqs' | 's3';
 
 export interface NetworkProps {
   readonly vpc: ec2.IVpc;
@@ -48,17 +49,27 @@ export function reach(scope: Construct, props: NetworkProps, services: readonly 
   return [];
 }
 
+/** A subnet that was imported by its id alone throws when asked, and is taken to have a zone to itself. */
+function zoneOf(subnet: ec2.ISubnet): string {
+  try {
+    return subnet.availabilityZone;
+  } catch {
+    return subnet.subnetId;
+  }
+}
+
 /** Endpoints belong to the stack, not to an outbox, so that they stay when the outbox that first needed them goes. */
 function endpointOf(scope: Construct, { vpc, vpcSubnets }: NetworkProps, service: EndpointService): IConstruct {
   const stack = Stack.of(scope);
   // A new logical id would make a second endpoint before the first has gone, which EC2 refuses.
   const vpcName = Token.isUnresolved(vpc.vpcId) ? vpc.node.path.split('/').slice(1).join('-') : vpc.vpcId;
   const idOf = (part: string): string => `Outbox-${vpcName}-${part}`;
+  const { subnets } = vpc.selectSubnets(vpcSubnets);
   const common = { vpcId: vpc.vpcId, serviceName: `com.amazonaws.${stack.region}.${service}` };
 
   if (service === 's3') {
     const gateway = once(scope, `${vpc.vpcId} s3`, () => new ec2.CfnVPCEndpoint(stack, idOf(service), common));
-    const tables = vpc.selectSubnets(vpcSubnets).subnets.map(({ routeTable }) => routeTable.routeTableId);
+    const tables = subnets.map(({ routeTable }) => routeTable.routeTableId);
     gateway.routeTableIds = [...new Set([...(gateway.routeTableIds ?? []), ...tables])];
     return gateway;
   }
@@ -73,7 +84,8 @@ function endpointOf(scope: Construct, { vpc, vpcSubnets }: NetworkProps, service
     return made;
   });
   return once(scope, `${vpc.vpcId} ${service}`, () => {
-    const { subnetIds } = vpc.selectSubnets({ ...vpcSubnets, onePerAz: !vpcSubnets?.subnets });
+    // EC2 refuses two subnets of one zone.
+    const subnetIds = [...new Map(subnets.map((subnet) => [zoneOf(subnet), subnet.subnetId])).values()];
     return new ec2.CfnVPCEndpoint(stack, idOf(service), {
       ...common,
       vpcEndpointType: 'Interface',

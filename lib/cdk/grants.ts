@@ -1,6 +1,7 @@
 import { Validations } from 'aws-cdk-lib';
 import { type IGrantable, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { IConstruct } from 'constructs';
 
 /** Changes only the grantee's own policy. A resource's `grant…` may edit a key in its own stack, which makes a cycle. */
@@ -8,9 +9,23 @@ export function allow(grantee: IGrantable, actions: string[], resources: string[
   grantee.grantPrincipal.addToPrincipalPolicy(new PolicyStatement({ actions, resources }));
 }
 
+export function allowDecrypting(grantee: IGrantable, key: IKey | undefined): void {
+  if (key) allow(grantee, ['kms:Decrypt'], [key.keyArn]);
+}
+
 /** Lets the grantee write to something that is encrypted with `key`, if there is one. */
 export function allowEncrypting(grantee: IGrantable, key: IKey | undefined): void {
   if (key) allow(grantee, ['kms:Decrypt', 'kms:GenerateDataKey'], [key.keyArn]);
+}
+
+export function allowReadingObjects(grantee: IGrantable, bucket: IBucket | undefined): void {
+  if (bucket) allow(grantee, ['s3:GetObject'], [bucket.arnForObjects('*')]);
+  allowDecrypting(grantee, bucket?.encryptionKey);
+}
+
+export function allowWritingObjects(grantee: IGrantable, bucket: IBucket | undefined): void {
+  if (bucket) allow(grantee, ['s3:PutObject'], [bucket.arnForObjects('*')]);
+  allowEncrypting(grantee, bucket?.encryptionKey);
 }
 
 /** Records why rules of cdk-nag's AwsSolutions pack do not apply within `scope`. */

@@ -9,7 +9,7 @@ import { allowReadingSecret, type DatabaseAccess } from './database-access.ts';
 import { bundledFunction, bundlePath } from './function.ts';
 import { acknowledge } from './grants.ts';
 
-export interface MigrationProps {
+interface MigrationProps {
   /** The name of a file in lambdas/ whose handler is made by `customResource`. */
   readonly bundle: string;
   readonly access: DatabaseAccess;

@@ -7,7 +7,7 @@ import { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { bundledFunction } from './function.ts';
 import { acknowledge } from './grants.ts';
-import { OutboxRelay } from './outbox-relay.ts';
+import { OutboxRelay } from './relay/outbox-relay.ts';
 
 const SOURCE = 'sandbox';
 const DATABASE_NAME = 'sandbox';

@@ -2,8 +2,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { readConfig } from '../../lib/cdk/config.ts';
-import { configJsonSchema } from '../../lib/cdk/config-schema.ts';
+import { readConfig } from '../../lib/cdk/config/read.ts';
+import { configJsonSchema } from '../../lib/cdk/config/schema.ts';
 
 const EXAMPLE = 'outbox.config.example.json';
 const example = () => JSON.parse(readFileSync(EXAMPLE, 'utf8'));

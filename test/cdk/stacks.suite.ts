@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { beforeAll, expect, test } from 'vitest';
-import { readConfig } from '../../lib/cdk/config.ts';
-import { configSchema } from '../../lib/cdk/config-schema.ts';
-import { ConfigStack } from '../../lib/cdk/config-stack.ts';
+import { readConfig } from '../../lib/cdk/config/read.ts';
+import { configSchema } from '../../lib/cdk/config/schema.ts';
+import { ConfigStack } from '../../lib/cdk/config/stack.ts';
 import { SandboxStack } from '../../lib/cdk/sandbox.ts';
 import { ALARM, FUNCTION, messagesOf, newApp, templateOf } from './synth.ts';
 

@@ -2,14 +2,14 @@ import { Duration, Stack } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import type { MetricName } from '../metrics.ts';
+import type { MetricName } from '../../metrics.ts';
 import type { OutboxAlarms } from './alarms.ts';
 import type { Pace } from './pace.ts';
 
 const ID = 'OutboxDashboard';
 const FULL_WIDTH = 24;
 
-export interface DashboardSection {
+interface DashboardSection {
   readonly name: string;
   readonly metric: (name: MetricName) => cloudwatch.Metric;
   readonly alarms: OutboxAlarms;

@@ -1,8 +1,7 @@
 import { Duration, RemovalPolicy } from 'aws-cdk-lib';
-import type { IGrantable } from 'aws-cdk-lib/aws-iam';
-import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
+import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
-import { acknowledge, allow, allowEncrypting } from './grants.ts';
+import { acknowledge } from '../grants.ts';
 
 /** A V2 bus can hold an event for 365 days, and a queue and its dead-letter queue for 14 each. */
 const PAYLOAD_LIFETIME = Duration.days(400);
@@ -22,10 +21,4 @@ export function createPayloadBucket(
   });
   acknowledge(bucket, { S1: 'Access logs need a second bucket; give payloadBucket one of your own to have them.' });
   return bucket;
-}
-
-export function allowWriting(grantee: IGrantable, bucket: IBucket | undefined): void {
-  if (!bucket) return;
-  allow(grantee, ['s3:PutObject'], [bucket.arnForObjects('*')]);
-  allowEncrypting(grantee, bucket.encryptionKey);
 }

@@ -1,4 +1,4 @@
-import { Annotations, Duration, Stack, Token } from 'aws-cdk-lib';
+import { Annotations, Stack, Token } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
@@ -10,17 +10,14 @@ import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { type Address, parseAddress } from '../destinations/address.ts';
-import { milliseconds } from '../duration.ts';
-import { OutboxError } from '../errors.ts';
-import type { Config, OutboxConfig } from './config.ts';
-import type { DatabaseProps } from './database-access.ts';
-import type { Destination } from './destination.ts';
-import type { NetworkProps } from './endpoints.ts';
-import { OutboxRelay } from './outbox-relay.ts';
-
-const durationOf = (text: string | undefined): Duration | undefined =>
-  text === undefined ? undefined : Duration.millis(Math.round(milliseconds(text)));
+import { type Address, parseAddress } from '../../destinations/address.ts';
+import { OutboxError } from '../../errors.ts';
+import type { DatabaseProps } from '../database-access.ts';
+import { durationOf } from '../duration.ts';
+import type { NetworkProps } from '../endpoints.ts';
+import type { Destination } from '../relay/destination.ts';
+import { OutboxRelay } from '../relay/outbox-relay.ts';
+import type { Config, OutboxConfig } from './read.ts';
 
 /** One relay for each outbox in the config file, on resources that exist already. */
 export class ConfigStack extends Stack {
@@ -58,10 +55,7 @@ export class ConfigStack extends Stack {
     // The CDK wants a zone, though nothing uses it when subnets are named.
     const vpc = known ?? ec2.Vpc.fromVpcAttributes(this, id, { vpcId, availabilityZones: ['unused'] });
     const subnets = subnetIds.map((subnetId, index) =>
-      ec2.Subnet.fromSubnetAttributes(scope, subnetId, {
-        subnetId,
-        routeTableId: routeTableIds[index],
-      }),
+      ec2.Subnet.fromSubnetAttributes(scope, subnetId, { subnetId, routeTableId: routeTableIds[index] }),
     );
     // Only a new S3 endpoint needs route tables, and the config file is checked for that.
     Annotations.of(scope).acknowledgeWarning('@aws-cdk/aws-ec2:noSubnetRouteTableId');

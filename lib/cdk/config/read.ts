@@ -1,9 +1,9 @@
 import { dirname, resolve } from 'node:path';
 import type * as z from 'zod';
-import { messageOf, OutboxError, printable } from '../errors.ts';
-import { readJsonFile } from '../json-file.ts';
-import { type Mapping, mappingSchema, readMappingFile } from '../store/mapping.ts';
-import { configSchema } from './config-schema.ts';
+import { messageOf, OutboxError, printable } from '../../errors.ts';
+import { readJsonFile } from '../../json-file.ts';
+import { type Mapping, mappingSchema, readMappingFile } from '../../store/mapping.ts';
+import { configSchema } from './schema.ts';
 
 type Parsed = z.output<typeof configSchema>;
 export type OutboxConfig = Omit<Parsed['outboxes'][number], 'mapping'> & { readonly mapping?: Mapping };

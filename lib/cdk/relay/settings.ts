@@ -1,15 +1,12 @@
 import * as z from 'zod';
-import { milliseconds } from '../duration.ts';
-import { duration, settings } from '../settings.ts';
-import { mappingSchema } from '../store/mapping.ts';
+import { milliseconds } from '../../duration.ts';
+import { duration, settings } from '../../settings.ts';
+import { mappingSchema } from '../../store/mapping.ts';
 
 function whole(min: number, max: number): z.ZodInt {
   const error = `use a whole number from ${min} to ${max}`;
   return z.int({ error }).min(min, { error }).max(max, { error });
 }
-
-export const ENDPOINT_SERVICES = ['secretsmanager', 'events', 'eventsv2', 'sqs', 's3'] as const;
-export type EndpointService = (typeof ENDPOINT_SERVICES)[number];
 
 const NAME = 'use 1 to 64 letters, digits, dots, hyphens and underscores';
 const flag = z.boolean({ error: 'use true or false' }).optional();

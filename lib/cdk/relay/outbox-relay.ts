@@ -6,22 +6,23 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { toEnvironment } from '../lambda/settings.ts';
-import { METRIC_DIMENSION, METRIC_NAMESPACE, METRICS, type MetricName } from '../metrics.ts';
+import { toEnvironment } from '../../lambda/settings.ts';
+import { METRIC_DIMENSION, METRIC_NAMESPACE, METRICS, type MetricName } from '../../metrics.ts';
+import { DatabaseAccess } from '../database-access.ts';
+import type { EndpointService } from '../endpoints.ts';
+import { bundledFunction, createLogGroup } from '../function.ts';
+import { allow, allowReadingObjects, allowWritingObjects } from '../grants.ts';
+import { Migration } from '../migration.ts';
 import { Admin } from './admin.ts';
 import { createAlarms, type OutboxAlarms } from './alarms.ts';
-import { allowWriting, createPayloadBucket } from './buckets.ts';
 import { checkProps } from './check.ts';
 import { OutboxDashboard } from './dashboard.ts';
-import { DatabaseAccess } from './database-access.ts';
-import type { DeploymentSettings, EndpointService } from './deployment.ts';
 import { type Route, routeTo } from './destination.ts';
-import { bundledFunction, createLogGroup } from './function.ts';
-import { allow } from './grants.ts';
-import { Migration } from './migration.ts';
 import { type Pace, paceOf } from './pace.ts';
+import { createPayloadBucket } from './payload-bucket.ts';
 import type { OutboxRelayProps } from './props.ts';
 import { Schedules } from './schedules.ts';
+import type { DeploymentSettings } from './settings.ts';
 
 /** Publishes one outbox table to one destination. A stack can hold several. */
 export class OutboxRelay extends Construct implements IConnectable {
@@ -115,22 +116,20 @@ export class OutboxRelay extends Construct implements IConnectable {
 
   /** Lets a consumer fetch the payloads that were too large to travel in their events. */
   grantReadPayloads(grantee: IGrantable): void {
-    const bucket = this.payloadBucket;
-    if (bucket) allow(grantee, ['s3:GetObject'], [bucket.arnForObjects('*')]);
-    if (bucket?.encryptionKey) allow(grantee, ['kms:Decrypt'], [bucket.encryptionKey.keyArn]);
+    allowReadingObjects(grantee, this.payloadBucket);
   }
 
   private createMigration(): Migration {
     const { mapping, existing, capture, commitOrder, migrate } = this.settings;
     const own = { mapping: JSON.stringify(mapping), existing, capture, commitOrder, migrate, flags: this.flags };
-    const { environment: settings, ...shared } = this.functionProps({ ...own, ...this.keeping });
+    const { environment: settings, ...shared } = this.functionProps(own);
     const migration = new Migration(this, 'Migration', {
       ...shared,
       bundle: 'migration',
       secret: this.props.migrationSecret,
       settings,
     });
-    this.route.grantCheck(migration.function);
+    this.route.grantInspect(migration.function);
     new CfnOutput(this, 'State', {
       description: `How the outbox ${this.outboxName} stood when it was last deployed`,
       value: migration.resource.getAttString('State'),
@@ -143,70 +142,47 @@ export class OutboxRelay extends Construct implements IConnectable {
     // Capture holds a row of its own beside those that are being sent.
     const { memorySize = capture ? 512 : 256 } = this.settings;
     const relay = bundledFunction(this, 'Relay', {
-      ...this.functionProps({
-        lease,
-        maxRate: maxRate && maxRate / workers,
-        drain: drainEvery !== undefined,
-      }),
+      ...this.functionProps({ lease, maxRate: maxRate && maxRate / workers, drain: drainEvery !== undefined }),
       bundle: 'relay',
       description: `Publishes the outbox ${this.outboxName}`,
       timeout: this.pace.timeout,
       memorySize,
     });
     this.route.grantSend(relay);
-    allowWriting(relay, this.payloadBucket);
+    allowWritingObjects(relay, this.payloadBucket);
     // New code must not run on the old schema, nor a new stack before it has been held for cutover.
     relay.node.addDependency(this.migration.resource);
     return relay;
   }
 
   private createCleanup(): IFunction {
-    const { archiveBucket } = this.props;
     const cleanup = bundledFunction(this, 'Cleanup', {
-      ...this.functionProps(this.keeping),
+      ...this.functionProps(),
       bundle: 'cleanup',
       description: `Deletes rows of the outbox ${this.outboxName} that are past retention`,
       timeout: Duration.minutes(15),
     });
-    allowWriting(cleanup, archiveBucket);
+    allowWritingObjects(cleanup, this.props.archiveBucket);
     cleanup.node.addDependency(this.migration.resource);
     return cleanup;
   }
 
   private createAdmin(): Admin {
-    const { archiveBucket } = this.props;
-    const admin = new Admin(this, 'Admin', {
-      ...this.functionProps(this.keeping),
-      name: this.outboxName,
-    });
+    const admin = new Admin(this, 'Admin', { ...this.functionProps(), name: this.outboxName });
     for (const grantee of [admin.lookFunction, admin.changeFunction]) {
       this.route.grantInspect(grantee);
       if (this.payloadBucket) allow(grantee, ['s3:ListBucket'], [this.payloadBucket.bucketArn]);
     }
-    allowWriting(admin.changeFunction, archiveBucket);
+    allowWritingObjects(admin.changeFunction, this.props.archiveBucket);
     return admin;
   }
 
-  /** What becomes of published rows. */
-  private get keeping() {
-    return { retention: this.settings.retention, archiveBucket: this.props.archiveBucket?.bucketName };
-  }
-
-  private functionProps(own: Parameters<typeof toEnvironment>[0]) {
-    const { table, source, format } = this.settings;
-    const { access, logGroup, route, dimension: name } = this;
-    const { staleSeconds } = this.pace;
-    const payloadBucket = this.payloadBucket?.bucketName;
-    const environment = toEnvironment({
-      name,
-      table,
-      source,
-      to: route.to,
-      format,
-      payloadBucket,
-      staleSeconds,
-      ...own,
-    });
-    return { access, logGroup, environment };
+  /** What every function is given, with its `own` settings added. */
+  private functionProps(own: Parameters<typeof toEnvironment>[0] = {}) {
+    const { table, source, format, retention } = this.settings;
+    const { access, logGroup, route, pace, dimension: name } = this;
+    const shared = { name, table, source, to: route.to, format, retention, staleSeconds: pace.staleSeconds };
+    const [payloadBucket, archiveBucket] = [this.payloadBucket?.bucketName, this.props.archiveBucket?.bucketName];
+    return { access, logGroup, environment: toEnvironment({ ...shared, payloadBucket, archiveBucket, ...own }) };
   }
 }

@@ -2,9 +2,9 @@ import { CfnOutput, Duration, Stack } from 'aws-cdk-lib';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { toEnvironment } from '../lambda/settings.ts';
-import { type BundledFunctionProps, bundledFunction } from './function.ts';
-import { allow } from './grants.ts';
+import { toEnvironment } from '../../lambda/settings.ts';
+import { type BundledFunctionProps, bundledFunction } from '../function.ts';
+import { allow } from '../grants.ts';
 
 interface AdminProps extends Pick<BundledFunctionProps, 'access' | 'logGroup' | 'environment'> {
   readonly name: string;

@@ -1,12 +1,10 @@
-import { type Duration, Token } from 'aws-cdk-lib';
-import { OutboxError } from '../errors.ts';
-import { parseSettings } from '../settings.ts';
-import { databaseMistakes, isProxy } from './database-access.ts';
-import { conflictsOf, type DeploymentSettings, deploymentSettings } from './deployment.ts';
+import { Token } from 'aws-cdk-lib';
+import { OutboxError } from '../../errors.ts';
+import { parseSettings } from '../../settings.ts';
+import { databaseMistakes, isProxy } from '../database-access.ts';
+import { textOf } from '../duration.ts';
 import type { OutboxRelayProps } from './props.ts';
-
-const textOf = (value: Duration | string | undefined): string | undefined =>
-  typeof value === 'object' ? `${value.toMilliseconds() / 1000}s` : value;
+import { conflictsOf, type DeploymentSettings, deploymentSettings } from './settings.ts';
 
 /** Reports every mistake in `props` at once. `taken` are the names of the stack's other outboxes. */
 export function checkProps(id: string, props: OutboxRelayProps, taken: readonly string[]): DeploymentSettings {
