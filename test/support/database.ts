@@ -9,11 +9,13 @@ export function client(url, options = {}) {
   return sql;
 }
 
-/** An empty database of the test's own. */
-export async function createDatabase(serverUrl = inject('postgresUrl')) {
+/** A database of the test's own: empty, or a copy of `template`. */
+export async function createDatabase(serverUrl = inject('postgresUrl'), template = 'template0') {
   const name = `test_${randomBytes(6).toString('hex')}`;
   const admin = client(serverUrl, { max: 1 });
-  await admin`create database ${admin(name)}`;
+  const [{ version }] = await admin`select current_setting('server_version_num')::int as version`;
+  // The default from PostgreSQL 15 on writes the whole copy to the log, which every replication slot must then read.
+  await admin.unsafe(`create database ${name} template ${template} ${version >= 150_000 ? 'strategy file_copy' : ''}`);
   const url = new URL(`/${name}`, serverUrl).href;
   return { name, url, sql: client(url) };
 }

@@ -1,6 +1,5 @@
-import { onTestFinished } from 'vitest';
+import { inject, onTestFinished } from 'vitest';
 import { connect, disconnect } from '../../lib/store/connect.ts';
-import { migrate } from '../../lib/store/migrations/migrate.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';
 import { createDatabase } from './database.ts';
 
@@ -24,10 +23,9 @@ export function fill(sql, count, aggregate) {
 }
 
 /** A new database with the default table. `sql` is the service's connection, and `pool` the relay's. */
-export async function createOutbox(serverUrl) {
-  const database = await createDatabase(serverUrl);
+export async function createOutbox() {
+  const database = await createDatabase(inject('postgresUrl'), inject('outboxTemplate'));
   const pool = relayPool(database.url);
-  await migrate(pool, { table: 'outbox' });
   const count = async (where = 'true') =>
     (await database.sql.unsafe(`select count(*)::int from outbox where ${where}`))[0].count;
   return { ...database, pool, count, outbox: await openOutbox(pool, 'outbox') };
