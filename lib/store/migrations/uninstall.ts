@@ -91,7 +91,7 @@ async function assertNothingLost(tx: Queryable, layout: Layout, { keepPending }:
 
 /** The schema goes with the last outbox, unless something else lives in it. */
 async function dropEmptyRegistry(tx: TransactionSql): Promise<void> {
-  const registry = ['heartbeats', 'outboxes', 'migrations'];
+  const registry = ['worklists', 'heartbeats', 'outboxes', 'migrations'];
   const [{ unused }] = await tx<[{ unused: boolean }]>`
     select not exists (select from outbox_relay.outboxes) and count(*) = ${registry.length} as unused
     from pg_depend where refclassid = 'pg_namespace'::regclass and refobjid = 'outbox_relay'::regnamespace`;

@@ -19,6 +19,7 @@ const STATE = [
   'trouble_at',
   'retention',
   'archive_bucket',
+  'deployed_to',
 ];
 
 /** What the relay, cleanup and the operations commands need. It does not let them write or alter an event. */
@@ -52,6 +53,7 @@ export function privilegesOf(layout: Layout, relayColumns: readonly string[]): P
     table('outbox_relay.outboxes', 'select'),
     table('outbox_relay.outboxes', 'update', STATE),
     ...['select', 'insert', 'update', 'delete'].map((action) => table('outbox_relay.heartbeats', action)),
+    ...['select', 'insert', 'delete'].map((action) => table('outbox_relay.worklists', action)),
   ];
 }
 

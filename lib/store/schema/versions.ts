@@ -42,6 +42,8 @@ const FIRST: Migration = {
   -- As the stack that owns the outbox states them, so that a cleanup from anywhere else honours them.
   retention text,
   archive_bucket text,
+  -- Every destination that a stack has been deployed with, so that rolling back to one cannot fail on it.
+  deployed_to text[] not null default '{}',
   constraint bound_whole check ((source is null) = (destination is null)))`,
     `create table outbox_relay.heartbeats (
   outbox int not null references outbox_relay.outboxes on delete cascade,
@@ -52,6 +54,13 @@ const FIRST: Migration = {
   stopped boolean not null,
   events_per_second float8 not null,
   primary key (outbox, slot))`,
+    // The rows that a retry, discard or replay has picked. Unlogged, because a list that is lost is made again.
+    `create unlogged table outbox_relay.worklists (
+  id uuid not null,
+  part int not null,
+  made_at timestamptz not null default now(),
+  locators text[] not null,
+  primary key (id, part))`,
   ],
   columns: (layout) => ({
     relay_order: 'bigint',
