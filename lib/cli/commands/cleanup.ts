@@ -1,9 +1,11 @@
 import { type Command, Option } from 'commander';
 import { REQUESTS } from '../../operations/request-schemas.ts';
 import { count } from '../../operations/wording.ts';
-import { parseFlags } from '../command.ts';
+import { parseFlags, withDatabase } from '../command.ts';
 import { EXIT, note, report, withProgress } from '../output.ts';
 import { operation, type TargetFlags, withOperator } from '../target.ts';
+
+type Flags = TargetFlags & { retention?: string; archiveBucket?: string; archive: boolean; inbox?: boolean };
 
 export const cleanup: Command = operation('cleanup', 'delete published rows that are past retention')
   .option(
@@ -17,8 +19,16 @@ export const cleanup: Command = operation('cleanup', 'delete published rows that
       'archiveBucket',
     ]),
   )
+  .addOption(
+    new Option('--inbox', "prune a consumer's inbox instead (default name: inbox, retention: 60d)").conflicts([
+      'stack',
+      'outbox',
+      'archiveBucket',
+    ]),
+  )
   .option('-y, --yes', 'accepted for scripts; a cleanup never asks')
-  .action(async (flags: TargetFlags & { retention?: string; archiveBucket?: string; archive: boolean }) => {
+  .action(async (flags: Flags) => {
+    if (flags.inbox) return cleanInbox(flags);
     const { retention, archiveBucket, archive } = flags;
     const request = parseFlags(REQUESTS.cleanup, { retention, archiveBucket, archive });
     const total = { deleted: 0, archived: 0 };
@@ -39,3 +49,9 @@ export const cleanup: Command = operation('cleanup', 'delete published rows that
     note('It stopped after a minute in which it found nothing to delete, so some rows may be left.');
     process.exitCode = EXIT.attention;
   });
+
+async function cleanInbox(flags: Flags): Promise<void> {
+  const { pruneInbox } = await import('../../consumer/inbox/prune.ts');
+  const result = await withDatabase((sql) => pruneInbox(sql, { table: flags.table, retention: flags.retention }));
+  report(flags, result, [`Deleted ${count(result.deleted, 'inbox row')}.`]);
+}
