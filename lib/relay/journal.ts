@@ -1,7 +1,6 @@
 import { printable } from '../errors.ts';
-import type { Log, LogFields } from '../log.ts';
+import { type Log, throttled } from '../log.ts';
 
-const REPEAT_AFTER_MS = 10_000;
 const MAX_REASON_LENGTH = 1000;
 
 /** Hears what a relay does, to make metrics of it. */
@@ -16,7 +15,7 @@ export function cleanReason(reason: string): string {
   return printable(reason.slice(0, MAX_REASON_LENGTH));
 }
 
-/** Counts what happened, and logs each kind of fault at most every ten seconds, however many events it touches. */
+/** Counts what happened, and logs the faults. */
 export class Journal {
   published = 0;
   parked = 0;
@@ -28,12 +27,14 @@ export class Journal {
   /** Why the destination is taking nothing, or null. */
   destinationTrouble: string | null = null;
   databaseTrouble: string | null = null;
-  private readonly logged = new Map<string, { at: number; since: number }>();
+  private readonly log: Log;
 
   constructor(
-    private readonly log: Log,
+    log: Log,
     private readonly observer?: Observer,
-  ) {}
+  ) {
+    this.log = throttled(log);
+  }
 
   marked(count: number, lags: readonly number[]): void {
     this.published += count;
@@ -45,36 +46,27 @@ export class Journal {
     this.parked += 1;
     this.settledAt = performance.now();
     this.failed(1);
-    this.occasionally('error', 'Parking an event that cannot be sent', { reason });
+    this.log.error('Parking an event that cannot be sent', { reason });
   }
 
   destinationFailed(count: number, reason: string, retrying = true): void {
     this.destinationTrouble = cleanReason(reason);
     this.failed(count);
-    if (retrying) this.occasionally('warn', 'The destination failed; retrying', { reason: this.destinationTrouble });
+    if (retrying) this.log.warn('The destination failed; retrying', { reason: this.destinationTrouble });
   }
 
   databaseFailed(reason: string): void {
     this.databaseTrouble = cleanReason(reason);
     this.failed(1);
-    this.occasionally('warn', 'The database failed; retrying', { reason: this.databaseTrouble });
+    this.log.warn('The database failed; retrying', { reason: this.databaseTrouble });
   }
 
   heldBack(reason: string): void {
-    this.occasionally('warn', 'Some events cannot go yet', { reason: cleanReason(reason) });
+    this.log.warn('Some events cannot go yet', { reason: cleanReason(reason) });
   }
 
   private failed(count: number): void {
     this.errors += count;
     this.observer?.failed(count);
-  }
-
-  private occasionally(level: keyof Log, message: string, fields: LogFields): void {
-    const now = performance.now();
-    const last = this.logged.get(message) ?? { at: Number.NEGATIVE_INFINITY, since: 0 };
-    last.since += 1;
-    if (now - last.at < REPEAT_AFTER_MS) return;
-    this.log[level](message, { ...fields, times: last.since });
-    this.logged.set(message, { at: now, since: 0 });
   }
 }

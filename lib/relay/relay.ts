@@ -223,7 +223,9 @@ export class Relay {
         error: new OutboxError('BOUND_ELSEWHERE', 'The outbox is now bound to another source or destination.', remedy),
       });
     } else if (this.drain) {
-      this.end({ error: new OutboxError('PAUSED', 'The outbox is paused.', 'Run "outbox-relay resume".') });
+      this.end({
+        error: new OutboxError('PAUSED', 'The outbox is paused.', 'Run "outbox-relay resume" on the same table.'),
+      });
     }
     await rest(STATE_POLL_MS, this.stopping.signal);
   }
