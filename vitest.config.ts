@@ -9,6 +9,10 @@ export default defineConfig({
     env: offlineAws(),
     // Tests mostly wait on servers, so more workers than cores pay off.
     maxWorkers: 3,
+    // A worker imports the SDK and the CDK once, not once for each file.
+    isolate: false,
+    unstubEnvs: true,
+    restoreMocks: true,
     testTimeout: 120_000,
     hookTimeout: 300_000,
     expect: { poll: { timeout: 60_000, interval: 20 } },
