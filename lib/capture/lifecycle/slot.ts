@@ -39,8 +39,11 @@ export async function startSlot(
   const slot = `outbox_relay_${randomBytes(8).toString('hex')}`;
   // Stored first, so that even after a kill the slot can be found and dropped.
   await sql`update outbox_relay.captures set slot = ${slot} where number = ${number}`;
+  const [{ version }] = await sql<[{ version: number }]>`select current_setting('server_version_num')::int as version`;
+  // FAILOVER lets a standby that is set up for it keep the slot.
+  const kind = version >= 170_000 ? "(FAILOVER, SNAPSHOT 'export')" : 'EXPORT_SNAPSHOT';
   const replication = openReplication(sql);
-  const creation = replication.unsafe(`CREATE_REPLICATION_SLOT ${slot} LOGICAL pgoutput EXPORT_SNAPSHOT`).simple();
+  const creation = replication.unsafe(`CREATE_REPLICATION_SLOT ${slot} LOGICAL pgoutput ${kind}`).simple();
   const cancel = (): void => void creation.cancel();
   signal?.addEventListener('abort', cancel);
   try {
@@ -65,11 +68,7 @@ export async function startSlot(
 }
 
 /** Drops the slot if this database has it. In a restored copy, the name is that of the original's slot, which stays. */
-export async function dropSlot(
-  sql: Sql,
-  slot: string | null,
-  signal: AbortSignal = new AbortController().signal,
-): Promise<void> {
+export async function dropSlot(sql: Sql, slot: string | null, signal?: AbortSignal): Promise<void> {
   const ours = sql`from pg_replication_slots where slot_name = ${slot} and database = current_database()`;
   for (const started = performance.now(); ; await rest(RETRY_MS, signal)) {
     try {
@@ -81,7 +80,7 @@ export async function dropSlot(
     const waitedMs = performance.now() - started;
     // Without the right to do this, there is still the holder's own timeout.
     if (waitedMs > COURTESY_MS) await sql`select pg_terminate_backend(active_pid) ${ours}`.catch(() => {});
-    if (waitedMs > PATIENCE_MS || signal.aborted) {
+    if (waitedMs > PATIENCE_MS || signal?.aborted) {
       const remedy = 'End the connection that pg_replication_slots names, and run this again.';
       throw new OutboxError('SLOT_IN_USE', `The replication slot ${slot} is in use, and still holds the log.`, remedy);
     }
