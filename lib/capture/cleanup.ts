@@ -2,16 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { milliseconds } from '../duration.ts';
 import { findTable } from '../store/catalogue.ts';
 import type { CleanupOptions, CleanupResult } from '../store/cleanup.ts';
-import { Layout } from '../store/layout.ts';
 import type { Outbox } from '../store/outbox.ts';
-import { captureOf } from './state.ts';
+import { SourceSql } from './source-sql.ts';
+import { captureOf, lossOf } from './state.ts';
+import { CAPTURE_LAG_LIMIT_SECONDS } from './status.ts';
 
 const BATCH = 1000;
 
 /**
  * Deletes the service's rows whose events cleanup has removed from our table. A stated retention also takes those that
  * were done with before capture began, unless there is an archive, which has no copy of them. A row stays, to be tried
- * next time, if it is locked, is referred to, or has taken over the key for an event that we still hold.
+ * next time, if it is locked, is referred to, or has taken over the key for another event.
  */
 export async function cleanupSource(
   outbox: Outbox,
@@ -22,23 +23,25 @@ export async function cleanupSource(
   const table = capture && (await findTable(outbox.sql, capture.source));
   if (!capture || !table) return { deleted, finished: true };
 
-  const [{ mapping, key }] = capture.readings;
-  const layout = new Layout(0, table, mapping);
-  const s = layout.row('s');
-  const parts = key.map(
-    (name, index) => `${s.column(name)} = spent.source_key[${index + 1}]::${layout.column(name).declared}`,
-  );
-  const sameRow = parts.join(' and ') || 'false';
-  const id = typeof mapping.id === 'string' ? `concat(${s.column(mapping.id)})` : 'spent.source_key[1]';
-  const reused = `exists (select from ${capture.names.table} held where held.id = ${id} and held.source_key = spent.source_key offset 0)`;
+  const source = new SourceSql(capture, table, outbox.layout.payloadKind === 'bytes');
+  const { s, layout } = source;
+  const sameRow = capture.readings[0].key
+    .map((name, index) => `${s.column(name)} = spent.source_key[${index + 1}]::${layout.column(name).declared}`)
+    .join(' and ');
+  const reused = `exists (select from ${capture.names.table} held
+    where held.id = coalesce(${source.id}, spent.source_key[1]) and held.source_key = spent.source_key offset 0)`;
+  // While the log is not being read, a row that has changed may be the only copy of a new event.
+  const current =
+    capture.phase === 'streaming' && lossOf(capture) === null && capture.lagSeconds <= CAPTURE_LAG_LIMIT_SECONDS;
+  const captured = current ? 'true' : source.holdsEvent('spent');
   const skippedMs = retention && !archive ? milliseconds(retention) : null;
   const statement = `
     with spent as materialized (
-      select number, source_key from ${capture.names.spent}
+      select number, source_key, id, digest from ${capture.names.spent}
       where number > $1 and (skipped_at is null or skipped_at < now() - $2 * interval '1 ms') order by number limit ${BATCH}
     ), free as materialized (
       select spent.number, s.tableoid as in_table, s.ctid as place from spent join ${layout.relation} s on ${sameRow}
-      where ${s.unreferenced} and not ${reused} for update of s skip locked
+      where ${s.unreferenced} and not ${reused} and ${captured} for update of s skip locked
     ), gone as (
       delete from ${layout.relation} s using free where s.ctid = free.place and s.tableoid = free.in_table returning free.number
     ), forgotten as (

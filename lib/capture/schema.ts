@@ -6,15 +6,30 @@ import type { Reading } from './source-mapping.ts';
 export interface Names {
   /** The outbox table that the relay reads. Like the others, it needs no quoting. */
   readonly table: string;
-  /** The keys of the service's rows that are done with, and have no event in `table`. */
+  /** The service's rows that are done with, and have no event in `table`. */
   readonly spent: string;
+  /** A function for a payload column that the service has turned into a `bytea`, while ours is text. */
+  readonly asText: string;
   readonly publication: string;
 }
 
 export function namesOf(number: number): Names {
   const { schema, name } = capturedTable(number);
-  return { table: `${schema}.${name}`, spent: `${schema}.spent_${number}`, publication: `outbox_relay_${number}` };
+  return {
+    table: `${schema}.${name}`,
+    spent: `${schema}.spent_${number}`,
+    asText: `${schema}.${name}_as_text`,
+    publication: `outbox_relay_${number}`,
+  };
 }
+
+/** What is remembered of an event's type, aggregate and payload, to know it again once our copy is gone. */
+export function digestOf(content: readonly string[]): string {
+  return `hash_record_extended(row(${content.join(', ')}), 0)`;
+}
+
+/** For a row of our table. */
+export const DIGEST = digestOf(['event_type', 'aggregate_type', 'aggregate_id', 'payload']);
 
 export const CAPTURES = `create table if not exists outbox_relay.captures (
   number int primary key,
@@ -38,7 +53,7 @@ export const CAPTURES = `create table if not exists outbox_relay.captures (
  * log. Each table has a primary key, since without one a publication of all tables would fail its updates and deletes.
  */
 export function createCapture(number: number, source: TableName, reading: Reading): string[] {
-  const { table, spent } = namesOf(number);
+  const { table, spent, asText } = namesOf(number);
   return [
     `alter table ${table}
   drop constraint ${capturedTable(number).name}_pkey,
@@ -51,23 +66,30 @@ export function createCapture(number: number, source: TableName, reading: Readin
     `create table ${spent} (
   number bigint generated always as identity primary key,
   source_key text[] not null,
+  id text,
+  digest bigint not null,
   -- Set for a row that was there before capture, and was not copied.
   skipped_at timestamptz)`,
     `create function ${spent}_note() returns trigger language plpgsql as $$ begin
-  insert into ${spent} (source_key) select source_key from gone where source_key is not null;
+  insert into ${spent} (source_key, id, digest)
+  select source_key, id, ${DIGEST} from gone where source_key is not null;
   return null;
 end $$`,
     `create trigger outbox_relay_spent after delete on ${table} referencing old table as gone execute function ${spent}_note()`,
+    `create function ${asText}(bytes bytea) returns text language plpgsql as $$ begin
+  return convert_from(bytes, 'UTF8');
+exception when data_exception then return bytes::text;
+end $$`,
     `insert into outbox_relay.captures (number, source, source_schema, source_name, readings)
 values (${number}, ${literal(identifier(source.schema, source.name))}, ${literal(source.schema)}, ${literal(source.name)}, ${literal(JSON.stringify([reading]))})`,
   ];
 }
 
 export function dropCapture(number: number, last: boolean): string[] {
-  const { table, spent } = namesOf(number);
+  const { table, spent, asText } = namesOf(number);
   return [
     `drop table ${table}, ${spent}`,
-    `drop function ${spent}_note()`,
+    `drop function ${spent}_note, ${asText}`,
     last ? 'drop table outbox_relay.captures' : `delete from outbox_relay.captures where number = ${number}`,
   ];
 }
@@ -97,7 +119,7 @@ export function grantCapture(number: number, source: Table, { key }: Reading, ro
     ...[source, ...source.references].map(({ schema }) => `usage on schema ${identifier(schema)}`),
     `select, delete on ${relation}`,
     // Locking a row takes UPDATE on one of its columns.
-    ...key.slice(0, 1).map((column) => `update (${identifier(column)}) on ${relation}`),
+    `update (${identifier(key[0] as string)}) on ${relation}`,
     ...source.references.map(
       ({ schema, name, columns }) =>
         `select (${columns.map(({ from }) => identifier(from))}) on ${identifier(schema, name)}`,

@@ -11,8 +11,8 @@ export const CAPTURED_FIELDS = {
   type: 'event_type',
   aggregateType: 'aggregate_type',
   aggregateId: 'aggregate_id',
-  headers: 'headers',
   payload: 'payload',
+  headers: 'headers',
   createdAt: 'created_at',
   deliverAt: 'relay_deliver_at',
 } as const;
@@ -43,6 +43,5 @@ export function readingFor(table: Table, mapping: Mapping = recogniseMapping(tab
     );
   }
   const { primaryKey } = table;
-  const id = typeof mapping.id === 'string' ? [mapping.id] : [];
-  return { mapping, key: primaryKey.length > 0 && primaryKey.every(logged) ? primaryKey : id };
+  return { mapping, key: primaryKey.length > 0 && primaryKey.every(logged) ? primaryKey : [mapping.id as string] };
 }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { cleanupSource } from '../../lib/capture/cleanup.ts';
 import { recoverCapture } from '../../lib/capture/lifecycle/recover.ts';
 import { stopCapture } from '../../lib/capture/lifecycle/switch-off.ts';
 import { captureFindings, readCaptureStatus } from '../../lib/capture/status.ts';
@@ -8,11 +9,9 @@ import { cleanup } from '../../lib/store/cleanup.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';
 import { client } from '../support/database.ts';
 import { relayPool } from '../support/outbox.ts';
-import { createBus, createCaptured, createService, DEBEZIUM, ownCluster, put } from './support.ts';
+import { createBus, createCaptured, createService, DEBEZIUM, loseSlot, ownCluster, put } from './support.ts';
 
 const server = ownCluster({ max_slot_wal_keep_size: '32MB', max_wal_size: '32MB', min_wal_size: '32MB' });
-
-const idle = (service) => expect.poll(async () => (await service.slots()).some(({ active }) => active)).toBe(false);
 
 test('a dropped slot is reported and never made again, until recover takes what the table still holds', async () => {
   const service = await createService(server);
@@ -28,8 +27,7 @@ test('a dropped slot is reported and never made again, until recover takes what 
   await service.catchUp();
   expect(await recoverCapture(outbox)).toMatchObject({ outcome: 'healthy' });
 
-  await idle(service);
-  await sql`select pg_drop_replication_slot(slot) from outbox_relay.captures`;
+  await loseSlot(service);
   await put(sql, 'A', 1);
   await expect(bus.drain()).rejects.toMatchObject({ code: 'SLOT_LOST' });
   await put(sql, 'A', 2);
@@ -45,6 +43,43 @@ test('a dropped slot is reported and never made again, until recover takes what 
   expect(await recoverCapture(outbox)).toEqual({ outcome: 'recovered', recovered: 2, report });
   await put(sql, 'A', 3);
   await expect.poll(bus.types).toEqual(['cleaned1', 'A0', 'A1', 'A2', 'A3']);
+});
+
+test('neither cleanup nor recover mistakes a new event for the old one whose key it has', async () => {
+  const service = await createService(
+    server,
+    `create table outbox (n int primary key, id text, type text, payload jsonb, body jsonb);
+    insert into outbox values (1, 'a', 'skipped', '{}'), (2, 'b', 'skipped', '{}')`,
+  );
+  const { sql } = service;
+  const mapping = { id: 'id', type: 'type', payload: 'payload' };
+  await service.migrate({ existing: 'skip', mapping });
+  await sql`insert into outbox select n, nullif(n, 8), case when n < 5 then 'cleaned' else 'held' end, '{}' from generate_series(3, 8) n`;
+  await service.catchUp();
+  await sql`delete from outbox_relay.captured_1 where event_type = 'cleaned'`;
+  await loseSlot(service);
+  await sql`delete from outbox where n in (1, 3, 5, 6)`;
+  await sql`insert into outbox values
+    (1, 'a', 'new type', '{}'), (3, '3', 'cleaned', '[]'), (5, 'new id', 'held', '{}'), (6, '6', 'held', '[]')`;
+
+  const outbox = await service.outbox();
+  expect(await cleanupSource(outbox)).toMatchObject({ deleted: 1 });
+  // Rows that were captured under the old mapping are still known.
+  await service.migrate({ mapping: { ...mapping, payload: 'body' } });
+  expect(await recoverCapture(outbox)).toMatchObject({ recovered: 4 });
+  expect((await service.rows()).slice(4).map((row) => row.source_key[0])).toEqual(['1', '3', '5', '6']);
+});
+
+test('recover reads a payload column that has become a bytea as the stream does', async () => {
+  const service = await createCaptured(server, 'create table outbox (id serial primary key, type text, payload text)');
+  const write = () => service.sql`insert into outbox (type, payload) values ('x', 'é'), ('x', '\\xff')`;
+  await service.sql`alter table outbox alter column payload type bytea using payload::bytea`;
+  await write();
+  await service.catchUp();
+  await loseSlot(service);
+  await write();
+  await recoverCapture(await service.outbox());
+  expect((await service.rows()).map((row) => row.payload)).toEqual(['é', '\\xff', 'é', '\\xff']);
 });
 
 const LOSSES = {

@@ -90,6 +90,11 @@ export async function createCaptured(server, ddl, options) {
   return service;
 }
 
+export async function loseSlot({ sql, slots }) {
+  await expect.poll(async () => (await slots())[0].active).toBe(false);
+  await sql`select pg_drop_replication_slot(slot) from outbox_relay.captures`;
+}
+
 export async function proxyTo(url) {
   const proxy = await startProxy(url);
   onTestFinished(proxy.close);

@@ -1,11 +1,10 @@
 import type { Table } from '../../store/catalogue.ts';
 import type { Sql } from '../../store/connect.ts';
-import { Layout } from '../../store/layout.ts';
-import type { Field } from '../../store/mapping.ts';
 import { bestKnownOrder } from '../../store/migrations/plan/backlog.ts';
 import { literal } from '../../store/quote.ts';
-import { delayOf } from '../../store/schema/triggers.ts';
+import { DIGEST } from '../schema.ts';
 import { closeSessions, openSession } from '../sessions.ts';
+import { SourceSql } from '../source-sql.ts';
 import type { Capture } from '../state.ts';
 import { ROW_COLUMNS } from '../stream/row.ts';
 
@@ -51,52 +50,30 @@ export async function copyExisting(pool: Sql, capture: Capture, table: Table, op
 }
 
 function statementsFor(
-  { names, readings: [{ mapping, key }] }: Capture,
+  capture: Capture,
   table: Table,
   { skip, keepsBytes }: CopyOptions,
 ): { unknownRows: string; copy: (places: string) => string; note: (places: string) => string } {
-  const layout = new Layout(0, table, mapping);
-  const s = layout.row('s');
-  // As the log spells it. A cast to text differs for some types, and would split one aggregate in two.
-  const text = (field?: Field): string =>
-    typeof field === 'string'
-      ? `case when ${s.column(field)} is not null then concat(${s.column(field)}) end`
-      : s.text(field);
-  const timed = layout.typeOf(mapping.createdAt)?.startsWith('timestamp');
-  const keyColumns = key.map((name) => s.column(name));
-  const sourceKey = key.length
-    ? `case when num_nulls(${keyColumns}) = 0 then array[${key.map(text)}] end`
-    : 'null::text[]';
-  const payload =
-    keepsBytes && layout.payloadKind === 'bytes'
-      ? s.column(mapping.payload as string)
-      : keepsBytes
-        ? `convert_to(${text(mapping.payload)}, 'UTF8')`
-        : text(mapping.payload);
-  const values = [
-    `coalesce(${text(mapping.id)}, ${text(key.length === 1 ? key[0] : undefined)}, gen_random_uuid()::text)`,
-    ...[mapping.type, mapping.aggregateType, mapping.aggregateId, mapping.headers].map(text),
-    payload,
-    timed ? `coalesce(${s.column(mapping.createdAt as string)}::timestamptz, now())` : 'now()',
-    mapping.deliverAt ? delayOf(layout, mapping.deliverAt, 's') : 'null',
-    sourceKey,
-    'now()',
-  ];
-
-  const marked = typeof mapping.published === 'object';
+  const { names } = capture;
+  const source = new SourceSql(capture, table, keepsBytes);
+  const { s, layout } = source;
+  const marked = typeof layout.mapping.published === 'object';
   const [pending, done] = marked ? [s.pending, s.published] : [String(!skip), String(skip)];
   const chosen = (places: string): string => `from rows from (json_to_recordset(${places}) as (in_table oid, place tid))
     with ordinality chosen(in_table, place, n),
     lateral (select * from ${layout.relation} s where s.ctid = chosen.place and s.tableoid = chosen.in_table offset 0) s`;
   return {
-    unknownRows: `select s.tableoid as in_table, s.ctid::text as place, ${pending} as pending from ${layout.relation} s
+    unknownRows: `with known as materialized (
+        select source_key, id, ${DIGEST} as digest from ${names.table} union all
+        select source_key, id, digest from ${names.spent})
+      select s.tableoid as in_table, s.ctid::text as place, ${pending} as pending from ${layout.relation} s
       where (${pending} or ${done})
-        and not exists (select from ${names.table} known where known.source_key = ${sourceKey})
-        and not exists (select from ${names.spent} known where known.source_key = ${sourceKey})
-      order by ${bestKnownOrder(table, mapping, 's')}`,
-    copy: (places) =>
-      `insert into ${names.table} (${ROW_COLUMNS}) select ${values} ${chosen(places)} where ${pending} order by chosen.n`,
-    note: (places) => `insert into ${names.spent} (source_key, skipped_at)
-      select ${sourceKey}, now() ${chosen(places)} where ${done} and ${sourceKey} is not null`,
+        and not exists (select from known where known.source_key = ${source.key} and ${source.holdsEvent('known')})
+      order by ${bestKnownOrder(table, layout.mapping, 's')}`,
+    copy: (places) => `insert into ${names.table} (${ROW_COLUMNS})
+      select ${source.values} ${chosen(places)} where ${pending} order by chosen.n`,
+    note: (places) => `insert into ${names.spent} (source_key, id, digest, skipped_at)
+      select ${source.key}, ${source.id}, ${source.digest}, now() ${chosen(places)}
+      where ${done} and ${source.key} is not null`,
   };
 }

@@ -47,7 +47,8 @@ export function rowMaker(
   };
   const { mapping } = reading;
   const id = read(mapping.id);
-  const texts = [mapping.type, mapping.aggregateType, mapping.aggregateId, mapping.headers].map(read);
+  const texts = [mapping.type, mapping.aggregateType, mapping.aggregateId].map(read);
+  const headers = read(mapping.headers);
   const payload = read(mapping.payload);
   const isBytes = typeOf(mapping.payload) === 'bytea';
   const readTime = (field?: Field): ReturnType<typeof read> =>
@@ -65,9 +66,10 @@ export function rowMaker(
       id(values) ?? (keyParts.length === 1 ? key[0] : undefined) ?? Buffer.from(`${lsnText(lsn)}:${ordinal}`),
       ...texts.map((text) => text(values)),
       content && isBytes ? fromHex(content, keepsBytes) : content,
+      headers(values),
       instantOf(createdAt(values)) ?? committedAt,
       dueAt !== null && dueAt > committedAt + LEAST_DELAY ? dueAt : null,
-      key.length > 0 && key.length === keyParts.length ? key : null,
+      key.length === keyParts.length ? key : null,
       committedAt,
     ];
   };
