@@ -3,11 +3,13 @@ import { count } from '../operations/wording.ts';
 import { EXIT, report, withProgress } from './output.ts';
 import type { TargetFlags } from './target.ts';
 
+type Progress = Partial<Pick<Amended, 'asOf' | 'worklist'>>;
+
 const WHY_SKIPPED: Readonly<Record<Amended['skipped'][number]['state'], string>> = {
   missing: 'there is no such event',
   sending: 'a relay holds it, so it may be on its way',
   published: 'it is published already',
-  discarded: 'it is discarded; "replay ID" brings it back',
+  discarded: 'it is discarded; "replay --id ID" brings it back',
   withdrawn: 'its status means neither pending nor published',
   pending: 'it is pending; "show ID" says what it waits for',
   delayed: 'it is not due yet',
@@ -19,15 +21,15 @@ const WHY_SKIPPED: Readonly<Record<Amended['skipped'][number]['state'], string>>
 export async function amendInSteps(
   verb: 'Retried' | 'Discarded',
   flags: TargetFlags,
-  step: (asOf?: Amended['asOf']) => Promise<Amended>,
+  step: (progress: Progress) => Promise<Amended>,
 ): Promise<void> {
   let changed = 0;
   const { busy, skipped } = await withProgress(async (show) => {
-    for (let asOf: Amended['asOf'] | undefined; ; ) {
-      const result = await step(asOf);
+    for (let progress: Progress = {}; ; ) {
+      const result = await step(progress);
       changed += result.changed;
       if (result.done) return result;
-      asOf = result.asOf;
+      progress = { asOf: result.asOf, worklist: result.worklist };
       show(`${verb} ${count(changed, 'event')} so far…`);
     }
   });

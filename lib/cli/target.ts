@@ -43,7 +43,7 @@ export async function withOperator<T>(flags: TargetFlags, work: (ask: Ask) => Pr
   }
   if (flags.outbox !== undefined) throw wrong('--outbox names an outbox of a stack.', 'Add --stack, or use --table.');
   const { table } = parseFlags(settings.pick({ table: true }), flags);
-  return withDatabase((sql) => work((name, request) => perform({ sql, table }, name, request)), {
+  return withDatabase((sql) => work((name, request) => perform({ sql: async () => sql, table }, name, request)), {
     timeoutSeconds: STATEMENT_SECONDS,
   });
 }

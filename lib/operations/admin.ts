@@ -42,5 +42,5 @@ export async function answer(event: unknown, site: AdminSite): Promise<Reply> {
   }
 }
 
-/** A replay's pace is long, and says nothing of what changed. */
-const brief = (value: object): string => JSON.stringify({ ...value, pace: undefined });
+/** What one step hands to the next says nothing of what changed. */
+const brief = (value: object): string => JSON.stringify({ ...value, pace: undefined, worklist: undefined });

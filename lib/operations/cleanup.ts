@@ -6,10 +6,14 @@ import { type CleanupOptions, cleanup } from '../store/cleanup.ts';
 import { readStrangers } from '../store/health.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { type CleanupPolicy, readPolicy } from '../store/state.ts';
-import { type Context, MAX_STEP_MS, STEP_MS } from './context.ts';
+import { dropOldWorklists } from '../store/worklist.ts';
+import { type Context, STEP_MS } from './context.ts';
 import { type Stack, sameBinding } from './cutover.ts';
 import type { Request } from './request-schemas.ts';
 import { boundTo } from './wording.ts';
+
+/** With one more statement at its longest, a step still ends well within the admin function's time. */
+const MAX_STEP_MS = 60_000;
 
 export interface CleanUpOptions extends CleanupPolicy, Pick<CleanupOptions, 'signal' | 'onDeleted'> {
   /** The stack whose function this is. Its archive cannot be left out or replaced. */
@@ -35,6 +39,7 @@ export async function cleanUp(outbox: Outbox, options: CleanUpOptions = {}): Pro
     return { deleted: 0, archived: 0, finished: true, notes };
   }
 
+  await dropOldWorklists(outbox);
   const policy = await policyFor(outbox, options);
   const { retention, archiveBucket } = policy;
   const { schema, name } = outbox.layout.table;

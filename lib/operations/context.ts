@@ -11,7 +11,8 @@ export interface Deployment extends DestinationSettings, CleanupPolicy {
 
 /** Where operations run: in the command, on DATABASE_URL, or in a stack's admin function. */
 export interface Site {
-  readonly sql: Sql | (() => Promise<Sql>);
+  /** Opens the pool, or gives the one that is open. */
+  readonly sql: () => Promise<Sql>;
   readonly table: string;
   readonly deployment?: Deployment;
 }
@@ -23,13 +24,6 @@ export interface Context {
 
 /** Long work returns after about this long with `done: false`, and is asked again. */
 export const STEP_MS = 2000;
-/** With one more statement at its longest, a step still ends well within the admin function's time. */
-export const MAX_STEP_MS = 60_000;
-
-export function poolOf({ sql }: Site): Promise<Sql> {
-  // A pool is itself a function.
-  return 'unsafe' in sql ? Promise.resolve(sql) : sql();
-}
 
 /** Lambda returns at most 6 MB, and escaping makes text longer. */
 export const MAX_REPLY_BYTES = 4 * 2 ** 20;

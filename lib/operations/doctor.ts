@@ -2,7 +2,7 @@ import type { Finding } from '../destinations/destination.ts';
 import { messageOf, OutboxError } from '../errors.ts';
 import { explainDatabaseError } from '../store/explain.ts';
 import { openOutbox } from '../store/outbox.ts';
-import { poolOf, type Site } from './context.ts';
+import type { Site } from './context.ts';
 import { type Outcome, outboxChecks, transport } from './doctor-checks.ts';
 import type { Request } from './request-schemas.ts';
 import { sentence } from './wording.ts';
@@ -31,7 +31,7 @@ export async function doctor(site: Site, { to }: Request<'doctor'>): Promise<Rep
   const checks: Check[] = [];
   let name = 'connection';
   try {
-    const sql = await poolOf(site);
+    const sql = await site.sql();
     const [server] = await sql<[{ user: string; database: string; version: string; reader: boolean }]>`
       select current_user as "user", current_database() as database, split_part(current_setting('server_version'), ' ', 1) as version,
         current_setting('transaction_read_only')::boolean as reader`;

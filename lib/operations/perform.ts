@@ -1,7 +1,7 @@
 import { parseSettings } from '../settings.ts';
 import { openOutbox } from '../store/outbox.ts';
 import { cleanupStep } from './cleanup.ts';
-import { type Context, poolOf, type Site } from './context.ts';
+import type { Context, Site } from './context.ts';
 import { doctor } from './doctor.ts';
 import { list } from './list.ts';
 import { pause, resume } from './pause.ts';
@@ -20,7 +20,7 @@ export type Access = 'look' | 'change';
 const onOutbox =
   <Input, Output>(run: (context: Context, request: Input) => Promise<Output>) =>
   async (site: Site, request: Input): Promise<Output> =>
-    run({ outbox: await openOutbox(await poolOf(site), site.table), deployment: site.deployment }, request);
+    run({ outbox: await openOutbox(await site.sql(), site.table), deployment: site.deployment }, request);
 
 const LOOKS = {
   status: onOutbox(status),

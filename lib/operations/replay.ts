@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OutboxError } from '../errors.ts';
 import type { Outbox } from '../store/outbox.ts';
-import { isUntaken, type Moment, pickRows, readMoment, replayRows, type Selection, tallyRows } from '../store/rows.ts';
+import { isUntaken, type Moment, readMoment, replayRows, type Selection, tallyRows } from '../store/rows.ts';
 import { readState } from '../store/state.ts';
-import { type Context, MAX_STEP_MS, STEP_MS } from './context.ts';
+import { dropWorklist, makeWorklist, readWorklist } from '../store/worklist.ts';
+import { type Context, STEP_MS } from './context.ts';
 import { conditionsOf, MAX_REPLAY_BATCH, type Pace, type Request } from './request-schemas.ts';
 
 const MIN_BATCH = 50;
@@ -11,7 +12,6 @@ const FIRST_PACE: Pace = { batch: MIN_BATCH, keys: [], lastOrder: null, stalls: 
 /** A batch grows while the relays take it within this time, which is about the most that a live event waits for it. */
 const BATCH_MS = 500;
 const POLL_MS = 25;
-const PICK_ROWS = 100_000;
 const MAX_STALLS = 8;
 
 /** A discarded event comes back only when it is named. */
@@ -45,8 +45,7 @@ export interface Replayed {
 }
 
 /**
- * Puts the next rows back in line. It needs no position: a replayed row is due after `asOf`, so it is never picked
- * again, even once it is published again. Each batch waits for the relays to take the one before, because they serve
+ * Puts the next rows back in line. Each batch waits for the relays to take the one before, because they serve
  * aggregates in turn, and a live event would otherwise wait for a lap of the whole replay.
  */
 export async function replay({ outbox }: Context, request: Request<'replay'>): Promise<Replayed> {
@@ -54,21 +53,22 @@ export async function replay({ outbox }: Context, request: Request<'replay'>): P
   let changed = 0;
   if (!(await untilTaken(outbox, pace, performance.now() + STEP_MS))) return { changed, done: false, pace };
 
-  const started = performance.now();
-  const locators = await pickRows(outbox, 'pick_history', toReplay(request, request.asOf), PICK_ROWS);
-  // Searching a long history is dear, so the step lasts long enough to be worth it.
-  const deadline = performance.now() + Math.min(Math.max(STEP_MS, 4 * (performance.now() - started)), MAX_STEP_MS);
-
-  while (changed < locators.length) {
-    const batch = locators.slice(changed, changed + pace.batch);
+  let worklist = pace.worklist ?? (await makeWorklist(outbox, 'pick_history', toReplay(request, request.asOf)));
+  const deadline = performance.now() + STEP_MS;
+  while (worklist.position < worklist.size) {
+    const batch = await readWorklist(outbox, worklist, pace.batch);
     const { replayed, keys, lastOrder } = await replayRows(outbox, batch);
     changed += replayed;
-    pace = { ...pace, keys: [...keys], lastOrder, stalls: changed > 0 ? 0 : pace.stalls + 1 };
-    if (replayed < batch.length) {
+    worklist = { ...worklist, position: worklist.position + replayed };
+    pace = { ...pace, worklist, keys: [...keys], lastOrder, stalls: changed > 0 ? 0 : pace.stalls + 1 };
+    if (replayed === 0 || replayed < batch.length) {
+      // The next row is locked, changed or gone. A new list starts with it: a replayed row is due after `asOf`, so it
+      // is never picked again, even once it is published again.
+      await dropWorklist(outbox, worklist);
       await waitOutLock(pace);
-      return { changed, done: false, pace };
+      return { changed, done: false, pace: { ...pace, worklist: undefined } };
     }
-    if (changed === locators.length) break;
+    if (worklist.position === worklist.size) break;
 
     const queuedAt = performance.now();
     const taken = await untilTaken(outbox, pace, Math.max(deadline, queuedAt + BATCH_MS));
@@ -76,7 +76,8 @@ export async function replay({ outbox }: Context, request: Request<'replay'>): P
     pace.batch = quick ? Math.min(pace.batch * 2, MAX_REPLAY_BATCH) : Math.max(pace.batch >> 1, MIN_BATCH);
     if (!taken || performance.now() > deadline) return { changed, done: false, pace };
   }
-  return { changed, done: locators.length < PICK_ROWS, pace };
+  await dropWorklist(outbox, worklist);
+  return { changed, done: true, pace };
 }
 
 /** With no relay at work there is no live traffic to hold up, and nothing to wait for. */

@@ -21,6 +21,7 @@ const instant = z.iso.datetime({
   error: 'use a time with its zone, such as 2027-01-02T09:30:00Z, or an age, such as 2h',
 });
 const moment = z.strictObject({ time: instant, order: position, sequence: position });
+const worklist = z.strictObject({ id: z.uuid(), size: z.int().min(0), position: z.int().min(0) }).optional();
 const PAGE = `use a whole number from 1 to ${MAX_PAGE}`;
 
 const filters = { type: text.optional(), aggregate: text.optional(), aggregateType: text.optional() };
@@ -33,6 +34,7 @@ const pace = z.strictObject({
   keys: z.array(position).max(MAX_REPLAY_BATCH),
   lastOrder: position.nullable(),
   stalls: z.int().min(0),
+  worklist,
 });
 
 /** What may be asked of each operation. It is all data: no request holds SQL or names a table. */
@@ -48,8 +50,8 @@ export const REQUESTS = {
   doctor: z.strictObject({ to: settings.shape.to.optional() }),
   previewDiscard: z.strictObject(unpublished),
   previewReplay: z.strictObject(history),
-  retry: z.strictObject({ ...filters, ids: ids.optional(), asOf: moment.optional() }),
-  discard: z.strictObject({ ...unpublished, asOf: moment }),
+  retry: z.strictObject({ ...filters, ids: ids.optional(), asOf: moment.optional(), worklist }),
+  discard: z.strictObject({ ...unpublished, asOf: moment, worklist }),
   replay: z.strictObject({ ...history, asOf: moment, pace: pace.optional() }),
   recover: z.strictObject({}),
   pause: z.strictObject({ reason: text.optional() }),

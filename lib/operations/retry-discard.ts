@@ -3,13 +3,13 @@ import {
   amendRows,
   findRows,
   type Moment,
-  pickRows,
   type RowState,
   readMoment,
   type Selection,
   type Tally,
   tallyRows,
 } from '../store/rows.ts';
+import { dropWorklist, makeWorklist, readWorklist, type Worklist } from '../store/worklist.ts';
 import type { Context } from './context.ts';
 import { conditionsOf, MAX_IDS, type Request } from './request-schemas.ts';
 
@@ -18,9 +18,10 @@ const BATCH_ROWS = 1000;
 
 export interface Amended {
   readonly changed: number;
-  /** If false, ask again with `asOf`. */
+  /** If false, ask again with `asOf` and `worklist`. */
   readonly done: boolean;
   readonly asOf: Moment;
+  readonly worklist?: Worklist;
   /** Once done: rows that qualify but were left alone, because a relay or another transaction holds them. */
   readonly busy: number;
   /** Once done: the named events that were left alone. */
@@ -28,9 +29,14 @@ export interface Amended {
 }
 
 /** A named row is also spared the rest of its backoff. A row that is parked again is not retried again. */
-export async function retry({ outbox }: Context, { asOf, ...filters }: Request<'retry'>): Promise<Amended> {
+export async function retry({ outbox }: Context, { asOf, worklist, ...filters }: Request<'retry'>): Promise<Amended> {
   const states: Selection['states'] = filters.ids ? ['parked', 'retrying'] : ['parked'];
-  return amend(outbox, 'retry', { states, ...conditionsOf(filters), asOf: asOf ?? (await readMoment(outbox)) });
+  return amend(
+    outbox,
+    'retry',
+    { states, ...conditionsOf(filters), asOf: asOf ?? (await readMoment(outbox)) },
+    worklist,
+  );
 }
 
 function toDiscard({ parked, ...filters }: Request<'previewDiscard'>): Selection {
@@ -53,25 +59,46 @@ export async function previewDiscard({ outbox }: Context, request: Request<'prev
 }
 
 /** Never touches a row that a relay holds, since it may be on its way. */
-export function discard({ outbox }: Context, { asOf, ...request }: Request<'discard'>): Promise<Amended> {
-  return amend(outbox, 'discard', { ...toDiscard(request), asOf });
+export function discard({ outbox }: Context, { asOf, worklist, ...request }: Request<'discard'>): Promise<Amended> {
+  return amend(outbox, 'discard', { ...toDiscard(request), asOf }, worklist);
 }
 
 async function amend(
   outbox: Outbox,
   action: 'retry' | 'discard',
   selection: Selection & { asOf: Moment },
+  begun: Worklist | undefined,
 ): Promise<Amended> {
-  const locators = await pickRows(outbox, 'pick', selection, STEP_ROWS);
-  const changedIds: string[] = [];
-  for (let start = 0; start < locators.length; start += BATCH_ROWS) {
-    changedIds.push(...(await amendRows(outbox, action, locators.slice(start, start + BATCH_ROWS))));
-  }
   const { asOf, ids = [] } = selection;
-  const changed = changedIds.length;
-  if (locators.length === STEP_ROWS && changed > 0) return { changed, done: false, asOf, busy: 0, skipped: [] };
+  const changedIds: string[] = [];
+  const unfinished = (worklist?: Worklist): Amended => ({
+    changed: changedIds.length,
+    done: false,
+    asOf,
+    worklist,
+    busy: 0,
+    skipped: [],
+  });
+
+  let worklist = begun ?? (await makeWorklist(outbox, 'pick', selection));
+  while (worklist.position < worklist.size) {
+    if (changedIds.length >= STEP_ROWS) return unfinished(worklist);
+    const locators = await readWorklist(outbox, worklist, BATCH_ROWS);
+    if (locators.length === 0) break;
+    changedIds.push(...(await amendRows(outbox, action, locators)));
+    worklist = { ...worklist, position: worklist.position + locators.length };
+  }
+  await dropWorklist(outbox, worklist);
+  // Rows that a relay has touched since an earlier step picked them were missed, and a new list will have them.
+  if (begun) return unfinished();
   const { rows: busy } = await tallyRows(outbox, selection);
-  return { changed, done: true, asOf, busy, skipped: await statesOf(outbox, without(ids, changedIds)) };
+  return {
+    changed: changedIds.length,
+    done: true,
+    asOf,
+    busy,
+    skipped: await statesOf(outbox, without(ids, changedIds)),
+  };
 }
 
 /** A UUID may be typed in capitals. */

@@ -85,16 +85,6 @@ export async function readMoment(outbox: Outbox): Promise<Moment> {
   return (await outbox.callOne<{ moment: Moment }>('moment')).moment;
 }
 
-/** Locators of rows to change: unpublished ones that no relay holds, or published ones in their original order. */
-export async function pickRows(
-  outbox: Outbox,
-  routine: 'pick' | 'pick_history',
-  selection: Selection,
-  limit: number,
-): Promise<string[]> {
-  return (await outbox.call<{ locator: string }>(routine, selection, limit)).map(({ locator }) => locator);
-}
-
 /** Returns the ids of the rows changed. One that is locked, or has changed since it was picked, is left alone. */
 export async function amendRows(outbox: Outbox, action: 'retry' | 'discard', locators: string[]): Promise<string[]> {
   return (await outbox.callOne<{ ids: string[] }>(action, locators)).ids;

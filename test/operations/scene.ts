@@ -6,7 +6,8 @@ export const SHOP = { source: 'shop', to: 'eventbridge:shop' };
 
 /** Runs operations on a table as the command does, long ones to their end. */
 export function operatorOf(pool, table = 'outbox') {
-  const ask = (name, request = {}, deployment = undefined) => perform({ sql: pool, table, deployment }, name, request);
+  const ask = (name, request = {}, deployment = undefined) =>
+    perform({ sql: async () => pool, table, deployment }, name, request);
 
   async function finish(name, request) {
     let changed = 0;
@@ -14,7 +15,7 @@ export function operatorOf(pool, table = 'outbox') {
       const step = await ask(name, { ...request, ...carried });
       changed += step.changed;
       if (step.done) return { ...step, changed };
-      carried = name === 'replay' ? { pace: step.pace } : { asOf: step.asOf };
+      carried = name === 'replay' ? { pace: step.pace } : { asOf: step.asOf, worklist: step.worklist };
     }
   }
   const confirmed =

@@ -28,9 +28,11 @@ export const discard: Command = withFilters(operation('discard', 'give up on unp
     assertChosen(filtersOf(flags, ids), flags.parked, '--parked');
     await withOperator(flags, async (ask) => {
       const preview = await ask('previewDiscard', request);
-      // Naming a parked event leaves no doubt of what is meant, and `replay ID` brings it back.
+      // Naming a parked event leaves no doubt of what is meant, and a replay brings it back.
       const plain = ids.length > 0 && preview.parked === preview.rows;
       if (preview.rows > 0 && !plain) await confirm(consequence(preview), flags.yes);
-      await amendInSteps('Discarded', flags, () => ask('discard', { ...request, asOf: preview.asOf }));
+      await amendInSteps('Discarded', flags, ({ worklist }) =>
+        ask('discard', { ...request, worklist, asOf: preview.asOf }),
+      );
     });
   });

@@ -9,7 +9,7 @@ import { type FilterFlags, filtersOf, withFilters } from '../filters.ts';
 import { EXIT, note, report, withProgress } from '../output.ts';
 import { operation, withOperator } from '../target.ts';
 
-type Flags = FilterFlags & { since?: string; until?: string; yes?: boolean };
+type Flags = FilterFlags & { id?: string[]; since?: string; until?: string; yes?: boolean };
 
 /** Turns an age such as `2h` into a time, and leaves anything else to be checked as one. */
 function instant(text: string | undefined): string | undefined {
@@ -19,11 +19,13 @@ function instant(text: string | undefined): string | undefined {
 export const replay: Command = withFilters(
   operation('replay', 'send published events again, with the same ids and in order'),
 )
-  .argument('[id...]', 'only these events, which may also be discarded ones')
+  // As bare arguments, ids from an empty shell variable would turn "these events" into the whole history.
+  .option('--id <id...>', 'only these events, which may also be discarded ones')
   .option('--since <time>', 'published at or after this: 2027-01-02T09:30:00Z, or an age such as 2h')
   .option('--until <time>', 'published before this')
   .option('-y, --yes', 'do not ask')
-  .action(async (ids: string[], flags: Flags) => {
+  .action(async (flags: Flags) => {
+    const ids = flags.id ?? [];
     const range = { since: instant(flags.since), until: instant(flags.until) };
     const request = parseFlags(REQUESTS.previewReplay, { ...filtersOf(flags, ids), ...range });
     if (Date.parse(range.since ?? '') >= Date.parse(range.until ?? '')) {
@@ -38,9 +40,10 @@ export const replay: Command = withFilters(
       const short = rows < new Set(ids).size;
       if (short) process.exitCode = EXIT.attention;
       if (rows === 0) return report(flags, { replayed: 0 }, ['No published events match.']);
-      const named = short ? ` of the ${number(ids.length)} named` : '';
+      const whole = Object.values(request).every((value) => value === undefined);
+      const which = short ? ` of the ${number(ids.length)} named` : whole ? ', the whole history,' : '';
       await confirm(
-        `This sends ${count(rows, 'event')}${named} again, to every consumer. It cannot be undone.`,
+        `This sends ${count(rows, 'event')}${which} again, to every consumer. It cannot be undone.`,
         flags.yes,
       );
 

@@ -12,5 +12,7 @@ export const retry: Command = withFilters(operation('retry', 'try parked events 
   .action(async (ids: string[], flags: FilterFlags & { all?: boolean }) => {
     const request = parseFlags(REQUESTS.retry, filtersOf(flags, ids));
     assertChosen(filtersOf(flags, ids), flags.all, '--all');
-    await withOperator(flags, (ask) => amendInSteps('Retried', flags, (asOf) => ask('retry', { ...request, asOf })));
+    await withOperator(flags, (ask) =>
+      amendInSteps('Retried', flags, (progress) => ask('retry', { ...request, ...progress })),
+    );
   });

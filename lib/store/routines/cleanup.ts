@@ -1,8 +1,15 @@
 import type { Layout } from '../layout.ts';
 import { dollarQuoted, literal } from '../quote.ts';
-import { FIRST_CLOCK_SEQUENCE } from './find.ts';
 import { INDEX_PLANS_ONLY, routine } from './routine.ts';
-import { creationTime, fromBeforeAdoption, IS_PICKED, LOCATOR, lockPicked, utcText } from './selection.ts';
+import {
+  creationTime,
+  FIRST_CLOCK_SEQUENCE,
+  fromBeforeAdoption,
+  IS_PICKED,
+  LOCATOR,
+  lockPicked,
+  utcText,
+} from './selection.ts';
 
 /** Row `t` and its `rest` as one line of JSON. The payload is a string, so that no reader rounds its numbers. */
 function archiveLine(layout: Layout): string {

@@ -1,15 +1,11 @@
 import type { Layout } from '../layout.ts';
 import { routine } from './routine.ts';
-import { creationTime, LOCATOR, selectingRoutine, utcText } from './selection.ts';
+import { IN_FLIGHT, selectingRoutine, utcText } from './selection.ts';
 
-/** Sequences that the clock gave lie above this. Those below were given by a replay, to rows from before adoption. */
-export const FIRST_CLOCK_SEQUENCE = 1_000_000_000_000_000;
 /** A line is counted no further than this. */
 export const MAX_LINE_COUNT = 10_000;
 /** Above this, a payload is measured and not read. */
 export const MAX_SHOWN_BYTES = 1_048_576;
-
-const IN_FLIGHT = '(t.relay_claimed_by is not null and t.relay_held_until > now())';
 
 /** Row `t` as a `RowSummary`. */
 function summary(layout: Layout): string {
@@ -57,42 +53,6 @@ export function tallyRoutine(layout: Layout): string {
     (selected) => `select count(*)::float8, (count(*) filter (where ${IN_FLIGHT}))::float8,
     (count(t.relay_sequence) filter (where t.relay_parked_at is null and ${IN_FLIGHT} is not true))::float8
   from ${selected}`,
-  );
-}
-
-/** The last of each line come first, so that what waits behind a discarded row is gone before it could be sent. */
-export function pickRoutine(layout: Layout): string {
-  return selectingRoutine(
-    layout,
-    { name: 'pick', parameters: 'max_rows int', returns: 'table (locator text)' },
-    (selected) => `select ${LOCATOR} from (
-    select t.tableoid, t.ctid, t.xmin from ${selected} and ${IN_FLIGHT} is not true
-    order by t.relay_order desc limit max_rows) t`,
-  );
-}
-
-/**
- * In the order of first publication. A row that the relay never sent follows the rows of its aggregate that were
- * created before it, so history from before adoption comes first, in its best known order.
- */
-export function pickHistoryRoutine(layout: Layout): string {
-  const t = layout.row('t');
-  const counters = layout.table.primaryKey.filter((name) => layout.typeOf(name)?.startsWith('int'));
-  const sent = `case when t.relay_sequence >= ${FIRST_CLOCK_SEQUENCE} then t.relay_sequence end`;
-  const order = [
-    `coalesce(${sent}, max(${sent}) over (partition by ${t.key} order by ${creationTime(layout)} nulls first)) nulls first`,
-    `${sent} is null`,
-    `${creationTime(layout)} nulls first`,
-    ...counters.map((name) => t.column(name)),
-    't.relay_sequence, t.relay_order',
-    t.column(layout.publishedColumn),
-    't.ctid',
-  ];
-  return selectingRoutine(
-    layout,
-    { name: 'pick_history', parameters: 'max_rows int', returns: 'table (locator text)' },
-    (selected) => `select ${LOCATOR} from (
-    select t.tableoid, t.ctid, t.xmin from ${selected} order by ${order.join(', ')} limit max_rows) t`,
   );
 }
 

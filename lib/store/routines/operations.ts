@@ -1,6 +1,7 @@
 import { expiredRoutine, purgeRoutine } from './cleanup.ts';
-import { findRoutine, lineRoutine, momentRoutine, pickHistoryRoutine, pickRoutine, tallyRoutine } from './find.ts';
+import { findRoutine, lineRoutine, momentRoutine, tallyRoutine } from './find.ts';
 import { healthRoutine, lagRoutine, strangersRoutine } from './health.ts';
+import { pickHistoryRoutine, pickRoutine } from './pick.ts';
 import { replayRoutine, untakenRoutine } from './replay.ts';
 import { discardRoutine, retryRoutine } from './retry-discard.ts';
 

@@ -3,6 +3,11 @@ import { type Routine, routine } from './routine.ts';
 
 const UUID = '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$';
 
+/** Sequences that the clock gave lie above this. Those below were given by a replay, to rows from before adoption. */
+export const FIRST_CLOCK_SEQUENCE = 1_000_000_000_000_000;
+
+export const IN_FLIGHT = '(t.relay_claimed_by is not null and t.relay_held_until > now())';
+
 /** A bitmap scan visits each page of a large backlog once, where the line index's order would jump about. */
 export const BITMAP_PLANS_ONLY = { enable_seqscan: 'off', enable_indexscan: 'off', work_mem: "'32MB'" } as const;
 
