@@ -8,8 +8,8 @@ import { type Environment, fromEnvironment } from './settings.ts';
 const RESERVE_MS = 30_000;
 /** CloudFormation waits for an hour, and one more invocation can take a quarter of it. */
 const LAST_START_MS = 40 * 60_000;
-/** A permission that this very deployment granted can take a while to be in force. */
-const IAM_DELAY_MS = 60_000;
+/** What this very deployment makes, a permission or a rule, can take this long to be in force. */
+const SETTLING_MS = 60_000;
 const DENIED = /AccessDenied|is not authorized/;
 /** An answer to CloudFormation holds 4,096 bytes in all. */
 const MAX_REASON_BYTES = 2000;
@@ -21,6 +21,8 @@ type Reply = { PhysicalResourceId: string; StartedAt: number } | { IsComplete: b
 export interface Step extends Invocation {
   /** Tells this resource from every other, one that replaces it included. */
   readonly owner: string;
+  /** True while it is worth waiting for the rest of the deployment. */
+  readonly justStarted: boolean;
 }
 
 export interface Resource<Settings> {
@@ -53,7 +55,7 @@ export function customResource<Schema extends z.ZodObject<{ name: z.ZodString }>
 
   async function carryOn(event: ResourceEvent, startedAt: number, step: Step): Promise<Reply> {
     const Data = await resource.apply(read(event.ResourceProperties), previousOf(event), step).catch((error) => {
-      if (Date.now() - startedAt < IAM_DELAY_MS && DENIED.test(messageOf(error))) return undefined;
+      if (step.justStarted && DENIED.test(messageOf(error))) return undefined;
       throw error;
     });
     if (Data || Date.now() - startedAt < LAST_START_MS) return { IsComplete: Data !== undefined, Data };
@@ -74,7 +76,8 @@ export function customResource<Schema extends z.ZodObject<{ name: z.ZodString }>
 
     const name = ResourceProperties.OUTBOX_NAME;
     return withInvocation(context, { name, reserveMs: RESERVE_MS }, async (invocation) => {
-      const step = { ...invocation, owner: `${StackId}/${LogicalResourceId}/${event.PhysicalResourceId}` };
+      const owner = `${StackId}/${LogicalResourceId}/${event.PhysicalResourceId}`;
+      const step = { ...invocation, owner, justStarted: Date.now() - StartedAt < SETTLING_MS };
       // A statement cannot always be cancelled, and a function that timed out would give no reason.
       const inTime = <Result>(work: () => Promise<Result>): Promise<Result> =>
         withDeadline(context.getRemainingTimeInMillis() - RESERVE_MS / 3, work);

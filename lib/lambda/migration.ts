@@ -1,42 +1,43 @@
 import type * as z from 'zod';
 import { stopCapture } from '../capture/lifecycle/switch-off.ts';
 import { readCaptureStatus } from '../capture/status.ts';
-import { openDestination } from '../destinations/open.ts';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
-import { followUpdate, holdForCutover } from '../operations/cutover.ts';
 import { migrateOutbox } from '../operations/migrate.ts';
-import { readBinding } from '../store/binding.ts';
+import { noteDeployedTo, wasDeployedTo } from '../store/deployments.ts';
 import { parseMapping } from '../store/mapping.ts';
-import { type Outbox, openOutbox } from '../store/outbox.ts';
-import { withDeadline } from '../waiting.ts';
+import { openOutbox } from '../store/outbox.ts';
 import type { Resource, Step } from './custom-resource.ts';
 import { withDatabase } from './database.ts';
 import { reportHealth } from './health.ts';
+import { examineDestination, tieToStack } from './new-destination.ts';
 import { readSecret } from './secret.ts';
 import type { DatabaseSettings, migrationSettings } from './settings.ts';
 
 type Settings = z.output<typeof migrationSettings>;
 
-const CHECK_TIMEOUT_MS = 15_000;
 const UNHURRIED = { timeoutSeconds: 0 };
+
+const identify = ({ databaseHost, databasePort, databaseName, table, capture }: Settings): string =>
+  `${databaseHost}:${databasePort}/${databaseName}/${table}/${capture ?? 'poll'}`;
 
 /** Migrates an outbox and ties it to the stack. Deleting it removes a replication slot, and never a table. */
 export const outboxResource: Resource<Settings> = {
-  identify: ({ databaseHost, databasePort, databaseName, table, capture = 'poll' }) =>
-    `${databaseHost}:${databasePort}/${databaseName}/${table}/${capture}`,
+  identify,
 
   async apply(settings, previous, step) {
-    if (!previous) await checkDestination(settings);
+    const reception = await examineIfNew(settings, previous, step);
+    // The rule may be part of this very deployment.
+    if (reception === 'deaf' && step.justStarted) return undefined;
     if (settings.migrate && !(await migrateTable(settings, step))) return undefined;
 
     // With the relay's own credentials, which proves them before the first event depends on them.
     const held = await withDatabase(settings, {}, async (sql) => {
       const outbox = await openOutbox(sql, settings.table);
       if (!settings.capture && (await readCaptureStatus(outbox))) throw stillCaptured(settings.table);
-      if (previous) return update(outbox, previous, settings);
       // With no first reading, a new stack's alarm on silence would page someone before the relay's first tick.
-      await reportHealth(sql, { ...settings, log: step.log }, AbortSignal.abort());
-      return holdForCutover(outbox, settings);
+      if (!previous) await reportHealth(sql, { ...settings, log: step.log }, AbortSignal.abort());
+      await noteDeployedTo(outbox, settings.to);
+      return tieToStack(outbox, settings, previous, reception);
     });
     return { State: held ? `${held} To start it: outbox-relay resume ${settings.flags}` : 'Relaying' };
   },
@@ -54,11 +55,19 @@ export const outboxResource: Resource<Settings> = {
   },
 };
 
-/** Only a destination that is new to the outbox is checked, so that rolling back from a failed check cannot fail too. */
-async function update(outbox: Outbox, previous: Settings, settings: Settings): Promise<string | undefined> {
-  const bound = await readBinding(outbox);
-  if (settings.to !== previous.to && settings.to !== bound?.to) await checkDestination(settings);
-  return followUpdate(outbox, previous, settings);
+/** Comes before any change to the database. Resolves to undefined where there is nothing to learn. */
+async function examineIfNew(settings: Settings, previous: Settings | undefined, { log }: Step) {
+  if (!previous) return examineDestination(settings);
+  if (previous.to === settings.to && identify(previous) === identify(settings)) return undefined;
+  return examineDestination(settings).catch(async (error) => {
+    // A rollback arrives as an update to a former destination. If it failed, the stack could not be updated again.
+    const isFormer = await withDatabase(settings, {}, async (sql) =>
+      wasDeployedTo(await openOutbox(sql, settings.table), settings.to),
+    ).catch(() => false);
+    if (!isFormer) throw error;
+    log.warn('The former destination takes no events, so they will stay pending', { reason: messageOf(error) });
+    return undefined;
+  });
 }
 
 /** Such a stack would have no alarm on the slot, and would drop it if it had made it. */
@@ -68,23 +77,6 @@ function stillCaptured(table: string): OutboxError {
     `The table "${table}" is read from the log, and this stack is set to poll it.`,
     'Set capture to "log", or first run "outbox-relay uninstall".',
   );
-}
-
-/** A stack whose relay could never publish should fail now, with the reason, and before it changes the database. */
-async function checkDestination(settings: Settings): Promise<void> {
-  const destination = await openDestination(settings);
-  try {
-    await withDeadline(CHECK_TIMEOUT_MS, (signal) => destination.check(signal));
-  } catch (error) {
-    if (error instanceof OutboxError) throw error;
-    throw new OutboxError(
-      'DESTINATION_UNREACHABLE',
-      `${settings.to} cannot be reached: ${messageOf(error)}`,
-      'Check that the subnets have a NAT gateway, or a VPC endpoint for this service.',
-    );
-  } finally {
-    destination.close();
-  }
 }
 
 function asOwner(settings: Settings): DatabaseSettings {
@@ -101,20 +93,11 @@ async function migrateTable(settings: Settings, { owner, signal, log }: Step): P
   const { table, existing, capture, commitOrder } = settings;
   const mapping = settings.mapping === undefined ? undefined : parseMapping(JSON.parse(settings.mapping));
   const grantTo = settings.migrationSecret ? await relayUser(settings) : undefined;
+  const choices = { table, mapping, existing, capture, commitOrder, grantTo };
   const onProgress = (message: string): void => log.info(message, { table });
   try {
     const { outcome } = await withDatabase(asOwner(settings), UNHURRIED, (sql) =>
-      migrateOutbox(sql, {
-        table,
-        mapping,
-        existing,
-        capture,
-        commitOrder,
-        grantTo,
-        owner: capture && owner,
-        signal,
-        onProgress,
-      }),
+      migrateOutbox(sql, { ...choices, owner: capture && owner, signal, onProgress }),
     );
     log.info('The migration has returned', { table, outcome });
     return outcome !== 'unfinished';

@@ -66,6 +66,7 @@ describe("in someone else's VPC, with everything in another stack", () => {
       database: proxy,
       iamUser: 'relay',
       destination: bus,
+      destinationKey: encryptionKey,
       payloadBucket: false,
     });
     new OutboxRelay(more, 'D', {
@@ -131,6 +132,7 @@ describe("in someone else's VPC, with everything in another stack", () => {
     expect(variablesOf(ours, 'BRelay').OUTBOX_TO).toBe(`eventbridgev2:${V2_BUS}`);
     expect(ours.allows('BRelay', 'events:PutEvents', V2_BUS)).toBe(true);
     expect(grantsOn(ours, 'BMigrationFunction', 'kms:Decrypt')).toMatch(/Key\w+Arn/);
+    expect(grantsOn(second, 'CMigrationFunction', 'kms:Decrypt')).toMatch(/Key\w+Arn/);
     expect(variablesOf(second, 'CRelay')).not.toHaveProperty('OUTBOX_PAYLOAD_BUCKET');
     const payloads = ours.one('AWS::S3::Bucket', 'APayloads');
     expect(payloads.LifecycleConfiguration.Rules).toMatchObject([{ ExpirationInDays: 400 }]);
@@ -202,6 +204,16 @@ describe('mistakes', () => {
         data: expect.stringMatching(/REGION\.secretsmanager, .*REGION\.sqs, .*REGION\.s3\. Set vpcEndpoints/),
       },
     ]);
+  });
+
+  test('an endpoint takes only one of the listed subnets of a zone', () => {
+    const { stack, props } = surroundings();
+    const subnets = ['a', 'a', 'b'].map((zone, n) =>
+      ec2.Subnet.fromSubnetAttributes(stack, `Subnet${n}`, { subnetId: `subnet-${n}`, availabilityZone: zone }),
+    );
+    new OutboxRelay(stack, 'Outbox', { ...props, vpcSubnets: { subnets }, vpcEndpoints: ['sqs'] });
+    const endpoints = stack.node.children.filter((child) => child instanceof ec2.CfnVPCEndpoint);
+    expect(endpoints.map(({ subnetIds }) => subnetIds)).toEqual([['subnet-1', 'subnet-2']]);
   });
 
   test('all wrong props are reported together', () => {

@@ -10,6 +10,7 @@ import { readTemplate, STACK_ID } from './template.ts';
 export function deployment({ directory, template: json, aws, attributes }) {
   const template = readTemplate(json, attributes);
   const instances = [];
+  const started = new Map();
   const denied = [];
 
   /** Starts the function whose logical id starts with `prefix`. */
@@ -26,6 +27,12 @@ export function deployment({ directory, template: json, aws, attributes }) {
     return instance;
   }
 
+  /** As `start`, but an instance that an earlier call started is used again. */
+  function warm(prefix) {
+    if (!started.has(prefix)) started.set(prefix, start(prefix));
+    return started.get(prefix);
+  }
+
   function enforceRoles({ accessKeyId, iamAction, resource }) {
     if (accessKeyId === aws.env.AWS_ACCESS_KEY_ID || template.allows(accessKeyId, iamAction, resource))
       return undefined;
@@ -34,9 +41,11 @@ export function deployment({ directory, template: json, aws, attributes }) {
   }
 
   /** Does as the CDK's provider framework does for the outbox `id`, and resolves to the last answer. */
-  async function request(id, RequestType, { change = {}, previous, as, timeoutsMs = [], beforeRetry } = {}) {
+  async function request(id, RequestType, options = {}) {
+    const { change = {}, previous, as, timeoutsMs = [], beforeRetry, startedMsAgo = 0 } = options;
     const resource = template.one('Custom::OutboxMigration', id);
-    const handler = await start(`${id}MigrationFunction`);
+    const handler = await warm(`${id}MigrationFunction`);
+    handler.lines.length = 0;
     const event = {
       RequestType,
       StackId: STACK_ID,
@@ -46,6 +55,7 @@ export function deployment({ directory, template: json, aws, attributes }) {
       OldResourceProperties: previous?.ResourceProperties,
     };
     Object.assign(event, await handler.invoke(event));
+    event.StartedAt -= startedMsAgo;
     for (let calls = 1; ; calls++) {
       const { IsComplete, Data } = await handler.invoke(event, { timeoutMs: timeoutsMs[calls - 1] });
       if (IsComplete) return { ...event, ...Data, calls, handler };
@@ -60,6 +70,10 @@ export function deployment({ directory, template: json, aws, attributes }) {
     enforceRoles,
     start,
     request,
-    stop: () => Promise.all(instances.map((instance) => instance.stop())),
+    warm,
+    async stop() {
+      started.clear();
+      await Promise.all(instances.splice(0).map((instance) => instance.stop()));
+    },
   };
 }
