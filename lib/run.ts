@@ -1,4 +1,4 @@
-import { BackgroundCapture } from './capture/stream/background.ts';
+import { relayWithCapture } from './capture/stream/background.ts';
 import { openDestination } from './destinations/open.ts';
 import { milliseconds } from './duration.ts';
 import { type Log, stderrLog } from './log.ts';
@@ -12,9 +12,6 @@ import { openOutbox } from './store/outbox.ts';
 import { relayStore } from './store/relay-store.ts';
 
 export const relaySettings = settings.omit({ retention: true });
-
-/** How long a relay that has failed goes on capturing, so that a missing bus or permission holds back no log. */
-const LAST_CAPTURE_MS = 10_000;
 
 export interface RelayOptions {
   /** A `postgres://` URL, or a postgres.js pool that stays the caller's to close. */
@@ -53,38 +50,19 @@ export async function runRelay(options: RelayOptions): Promise<RelaySummary> {
   const sql = typeof database === 'string' ? connect(database) : database;
   try {
     const outbox = await openOutbox(sql, table);
-    if (!rebind) await assertBinding(outbox, target);
+    // First, so that a malformed address is not taken for another destination.
     const destination = await openDestination(target);
-    const store = relayStore(outbox, { ...target, rebind, slot });
-    const leaseMs = milliseconds(lease);
-    const captureNumber = captureNumberOf(outbox.layout.table);
-    const capture =
-      captureNumber === undefined ? undefined : new BackgroundCapture(outbox, captureNumber, { leaseMs, log });
-    const loop = { leaseMs, maxRate, drain, signal, log, observer };
-    const relay = new Relay(capture && drain ? capture.feeding(store) : store, destination, loop);
-    return await (capture ? runWithCapture(relay, capture, options) : relay.run()).finally(() => destination.close());
+    try {
+      if (!rebind) await assertBinding(outbox, target);
+      const store = relayStore(outbox, { ...target, rebind, slot });
+      const loop = { leaseMs: milliseconds(lease), maxRate, drain, signal, log, observer };
+      const captureNumber = captureNumberOf(outbox.layout.table);
+      if (captureNumber === undefined) return await new Relay(store, destination, loop).run();
+      return await relayWithCapture(outbox, captureNumber, store, destination, loop);
+    } finally {
+      destination.close();
+    }
   } finally {
     if (sql !== database) await disconnect(sql);
-  }
-}
-
-async function runWithCapture(
-  relay: Relay,
-  capture: BackgroundCapture,
-  { drain, signal }: RelayOptions,
-): Promise<RelaySummary> {
-  capture.onStored = () => relay.wake();
-  signal?.addEventListener('abort', capture.stop);
-  try {
-    const summary = await relay.run();
-    // What was captured has gone out by now, but the log has not been drained.
-    if (summary.ended === 'drained' && capture.failure) throw capture.failure;
-    return summary;
-  } catch (error) {
-    if (!drain) await capture.catchUp(AbortSignal.timeout(LAST_CAPTURE_MS));
-    throw error;
-  } finally {
-    signal?.removeEventListener('abort', capture.stop);
-    await capture.stop();
   }
 }

@@ -1,71 +1,49 @@
+import type { Destination } from '../../destinations/destination.ts';
 import { codeOf, messageOf, OutboxError } from '../../errors.ts';
 import type { Log } from '../../log.ts';
+import { type LoopOptions, Relay, type RelaySummary } from '../../relay/relay.ts';
 import type { Store } from '../../relay/store.ts';
 import type { Outbox } from '../../store/outbox.ts';
-import { rest, withDeadline } from '../../waiting.ts';
-import { Capturer, STOP_MS } from './capturer.ts';
+import { atMost, Bell } from '../../waiting.ts';
+import { Capturer, type CapturerOptions, STOP_MS } from './capturer.ts';
 
 /** Catching up has failed if it moves nothing for this long. */
 const PATIENCE_MS = 25_000;
+/** How long a relay that has failed goes on capturing, so that a missing bus or permission holds back no log. */
+const LAST_CAPTURE_MS = 10_000;
 const LEASE_MS = 30_000;
 const QUIET: Log = { info() {}, warn() {}, error() {} };
 const SETTLED_FAULTS = ['SLOT_LOST', 'NOT_MIGRATED', 'MAPPING_MISMATCH', 'CAPTURE_NOT_READY'];
 
-/** Capture in the background, from construction until `stop`. */
-export class BackgroundCapture {
-  onStored: (() => void) | undefined;
-  /** Why it could not catch up with the moment at which it began. */
-  failure: OutboxError | undefined;
-  private readonly verdict = new AbortController();
-  private readonly stopping = new AbortController();
-  private readonly running: Promise<void>;
-  private stopped: Promise<void> | undefined;
-
-  constructor(outbox: Outbox, number: number, options: { leaseMs: number; log: Log }) {
-    const capturer = new Capturer(outbox, number, {
-      ...options,
-      onStored: () => this.onStored?.(),
-      onCaughtUp: () => this.decide(undefined),
-      onFailure: (error, stalledMs) => {
-        if (SETTLED_FAULTS.includes(codeOf(error) ?? '')) this.decide(error as OutboxError);
-        else if (stalledMs >= PATIENCE_MS) this.decide(stuck(error, stalledMs));
-      },
-    });
-    this.running = capturer.run(this.stopping.signal);
-  }
-
-  /** Resolves once it has caught up or cannot, and to false if `signal` ends the wait first. */
-  async catchUp(signal?: AbortSignal): Promise<boolean> {
-    const over = AbortSignal.any([this.verdict.signal, this.stopping.signal, ...(signal ? [signal] : [])]);
-    while (!over.aborted) await rest(PATIENCE_MS, over);
-    return this.verdict.signal.aborted;
-  }
-
-  /** For a drain: until capture has caught up, every claim says that more rows are on their way. Then capture ends. */
-  feeding(store: Store): Store {
-    this.verdict.signal.addEventListener('abort', this.stop);
-    return {
-      ...store,
-      claim: async (request) => {
-        const behind = !this.verdict.signal.aborted;
-        const claim = await store.claim(request);
-        return behind ? { ...claim, moreComing: true } : claim;
-      },
-    };
-  }
-
-  /** Does not wait long for a database that has gone silent: whatever was not stored is still in the log. */
-  readonly stop = (): Promise<void> => {
-    this.stopping.abort();
-    this.stopped ??= withDeadline(2 * STOP_MS, () => this.running).catch(() => {});
-    return this.stopped;
+/** Runs a relay, and beside it the capture that fills its table. */
+export async function relayWithCapture(
+  outbox: Outbox,
+  number: number,
+  store: Store,
+  destination: Destination,
+  options: LoopOptions,
+): Promise<RelaySummary> {
+  const { drain, signal, leaseMs, log } = options;
+  // A drain goes on until capture has caught up, and then only publishes.
+  const claim: Store['claim'] = async (request) => {
+    const behind = !capture.decided;
+    const claimed = await store.claim(request);
+    return behind ? { ...claimed, moreComing: true } : claimed;
   };
-
-  private decide(failure: OutboxError | undefined): void {
-    if (this.verdict.signal.aborted) return;
-    this.failure = failure;
-    this.verdict.abort();
-    this.onStored?.();
+  const relay = new Relay(drain ? { ...store, claim } : store, destination, options);
+  const capture = new BackgroundCapture(outbox, number, { leaseMs, log, drain, onStored: () => relay.wake() });
+  signal?.addEventListener('abort', capture.stop);
+  try {
+    const summary = await relay.run();
+    // What was captured has gone out by now, but the log has not been drained.
+    if (summary.ended === 'drained' && capture.failure) throw capture.failure;
+    return summary;
+  } catch (error) {
+    if (!drain) await capture.catchUp(AbortSignal.timeout(LAST_CAPTURE_MS));
+    throw error;
+  } finally {
+    signal?.removeEventListener('abort', capture.stop);
+    await capture.stop();
   }
 }
 
@@ -75,13 +53,62 @@ export async function captureTheRest(
   number: number,
   signal?: AbortSignal,
 ): Promise<OutboxError | undefined> {
-  const capture = new BackgroundCapture(outbox, number, { leaseMs: LEASE_MS, log: QUIET });
-  const inTime = await capture.catchUp(signal);
+  const capture = new BackgroundCapture(outbox, number, { leaseMs: LEASE_MS, log: QUIET, drain: true });
+  await capture.catchUp(signal);
   await capture.stop();
-  if (!inTime)
+  if (!capture.decided)
     return new OutboxError('INTERRUPTED', 'Stopped before the log was captured.', 'Run the command again to finish.');
   // A lost slot has nothing more to give.
   return capture.failure?.code === 'SLOT_LOST' ? undefined : capture.failure;
+}
+
+interface BackgroundOptions extends Pick<CapturerOptions, 'leaseMs' | 'log' | 'onStored'> {
+  /** Stop as soon as it is `decided`. */
+  readonly drain?: boolean;
+}
+
+/** Capture in the background, from construction until `stop`. */
+class BackgroundCapture {
+  /** Whether it has caught up with the moment at which it began, or has a `failure` that says why it cannot. */
+  decided = false;
+  failure: OutboxError | undefined;
+  private readonly over = new Bell();
+  private readonly stopping = new AbortController();
+  private readonly running: Promise<void>;
+  private stopped: Promise<void> | undefined;
+
+  constructor(outbox: Outbox, number: number, options: BackgroundOptions) {
+    const decide = (failure?: OutboxError): void => {
+      if (this.decided) return;
+      this.decided = true;
+      this.failure = failure;
+      if (options.drain) void this.stop();
+      this.over.ring();
+      options.onStored?.();
+    };
+    const onFailure = (error: unknown, stalledMs: number): void => {
+      if (SETTLED_FAULTS.includes(codeOf(error) ?? '')) decide(error as OutboxError);
+      else if (stalledMs >= PATIENCE_MS) decide(stuck(error, stalledMs));
+    };
+    this.running = new Capturer(outbox, number, { ...options, onCaughtUp: decide, onFailure }).run(
+      this.stopping.signal,
+    );
+  }
+
+  /** Waits until it is `decided` or stopped, or until `signal` ends the wait. */
+  async catchUp(signal?: AbortSignal): Promise<void> {
+    signal?.addEventListener('abort', this.over.ring);
+    if (!signal?.aborted) await this.over.wait();
+    signal?.removeEventListener('abort', this.over.ring);
+  }
+
+  /** Does not wait long for a database that has gone silent: whatever was not stored is still in the log. */
+  readonly stop = (): Promise<void> => {
+    this.stopping.abort();
+    this.over.ring();
+    this.stopped ??= atMost(2 * STOP_MS, this.running);
+    return this.stopped;
+  };
 }
 
 function stuck(cause: unknown, stalledMs: number): OutboxError {

@@ -1,5 +1,5 @@
 import { codeOf, messageOf, OutboxError } from '../../errors.ts';
-import type { Log } from '../../log.ts';
+import { type Log, throttled } from '../../log.ts';
 import { backoffMs, PROBE_BACKOFF_CAP_MS } from '../../relay/backoff.ts';
 import { cleanReason } from '../../relay/journal.ts';
 import type { Outbox } from '../../store/outbox.ts';
@@ -21,7 +21,6 @@ const MIN_SILENCE_MS = 3000;
 const MAX_SILENCE_MS = 3_600_000;
 /** A write is given time for its size, at this modest rate. */
 const BYTES_PER_MS = 2000;
-const LOG_AGAIN_MS = 10_000;
 const NO_SUCH_OBJECT = '42704';
 
 export interface CapturerOptions {
@@ -42,7 +41,7 @@ export class Capturer {
   /** Where the log ended when the table was found to be unpublished. The rows before that can still be had. */
   private lastCall: bigint | undefined;
   private seen = { place: '', at: performance.now() };
-  private logged = { reason: '', at: 0 };
+  private readonly log: Log;
   private silenceMs: number;
 
   constructor(
@@ -50,6 +49,7 @@ export class Capturer {
     private readonly number: number,
     private readonly options: CapturerOptions,
   ) {
+    this.log = throttled(options.log);
     this.silenceMs = Math.round(Math.max(options.leaseMs, MIN_SILENCE_MS));
   }
 
@@ -178,12 +178,8 @@ export class Capturer {
 
   private async report(error: unknown): Promise<void> {
     const reason = cleanReason(messageOf(error));
-    const now = performance.now();
-    if (reason !== this.logged.reason || now - this.logged.at >= LOG_AGAIN_MS) {
-      this.logged = { reason, at: now };
-      const level = error instanceof OutboxError ? 'error' : 'warn';
-      this.options.log[level]('Log capture failed; retrying', { code: codeOf(error), reason });
-    }
+    const level = error instanceof OutboxError ? 'error' : 'warn';
+    this.log[level]('Log capture failed; retrying', { code: codeOf(error), reason });
     this.options.onFailure?.(error, this.stalledMs);
     const note = `update outbox_relay.captures set trouble = $2 where number = $1 and phase = 'streaming'`;
     await this.outbox.query(note, [this.number, reason]).catch(() => {});
