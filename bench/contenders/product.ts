@@ -9,10 +9,12 @@ import { type Contender, SOURCE } from './contender.ts';
 const COMMAND = join(import.meta.dirname, '../../dist/bin/outbox-relay.mjs');
 
 /** Runs the built command to its end, and returns what it printed. */
-export async function outboxRelay({ url }: Database, ...args: string[]): Promise<string> {
-  const env = { ...offlineAws(), DATABASE_URL: url };
+export async function runCommand(args: string[], env: Record<string, string> = offlineAws()): Promise<string> {
   return (await promisify(execFile)(process.execPath, [COMMAND, ...args], { env })).stdout;
 }
+
+export const outboxRelay = ({ url }: Database, ...args: string[]): Promise<string> =>
+  runCommand(args, { ...offlineAws(), DATABASE_URL: url });
 
 function relaying(table: string): Pick<Contender, 'kind' | 'ordered' | 'program'> {
   return {

@@ -4,6 +4,8 @@ export interface Shape {
   events: number;
   /** One for every ten events by default; 0 for events that belong to none. */
   aggregates?: number;
+  /** A few aggregates have about twenty times the usual share of events, and many have less. */
+  skewed?: boolean;
   /** About how long a payload is as text; 420 by default. */
   payloadBytes?: number;
 }
@@ -27,8 +29,9 @@ export function randomNumbers(seed: string, count: number): number[] {
   return Array.from({ length: count }, (_, index) => bytes.readUInt32LE(index * 4) / 2 ** 32);
 }
 
-/** The aggregate of each event: all have the same number of events, scattered at random among the others'. */
-export function aggregatesOf({ events, aggregates = Math.ceil(events / 10) }: Shape): (number | null)[] {
+/** The aggregate of each event: unless `skewed`, all have as many events, scattered at random among the others'. */
+export function aggregatesOf({ events, aggregates = Math.ceil(events / 10), skewed }: Shape): (number | null)[] {
+  if (skewed) return randomNumbers('skew', events).map((random) => Math.floor(random ** 1.5 * aggregates));
   const layout = Array.from({ length: events }, (_, n) => (aggregates ? n % aggregates : null));
   randomNumbers('layout', events).forEach((random, n) => {
     const other = Math.floor(random * (n + 1));

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { lambda } from '../contenders/lambda.ts';
+import { library } from '../contenders/library.ts';
 import { leaseThousand } from '../contenders/loops.ts';
 import { peers } from '../contenders/peers.ts';
 import { command } from '../contenders/product.ts';
@@ -16,7 +17,7 @@ export async function run(bench: Bench): Promise<void> {
   console.log(
     `${setting} Slow peers get a smaller backlog.\n${CLOCK}\nArriving/s stops it at the last arrival. The µs are CPU time an event.\n`,
   );
-  const results = await drainEach(bench, [command, lambda, ...peers], { events: bench.scaled(100_000) });
+  const results = await drainEach(bench, [command, lambda, library, ...peers], { events: bench.scaled(100_000) });
   printTable(results.map((result) => ({ Relay: result.contender.name, ...drainColumns(result) })));
 
   const rivals = [

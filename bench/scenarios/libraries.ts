@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { getDisabledLogger, initializeMessageStorage } from 'pg-transactional-outbox';
-import { migrateInbox, processOnce } from '../../lib/consumer/index.ts';
+import type { Sql } from 'postgres';
+import { createHandler, migrateInbox, processOnce } from '../../lib/consumer/index.ts';
 import { enqueue, enqueueMany, fromPg } from '../../lib/producer/index.ts';
+import { defineSaga } from '../../lib/saga/index.ts';
 import { migrate } from '../../lib/store/migrations/migrate.ts';
 import { polling } from '../contenders/pg-transactional-outbox.ts';
 import type { Bench } from '../harness/bench.ts';
@@ -10,12 +12,11 @@ import { printTable, printTarget } from '../harness/report.ts';
 import { payloadOf } from '../harness/rows.ts';
 import { median } from '../harness/statistics.ts';
 
-export const title = 'enqueue, enqueueMany and processOnce, beside hand-written SQL and pg-transactional-outbox';
+export const title = 'the producer, consumer and sagas, beside hand-written SQL and pg-transactional-outbox';
 
-const BATCH = 100;
 const payload = JSON.parse(payloadOf());
 
-/** Prints and returns each way's median time for one transaction. They take turns, so that drift touches all alike. */
+/** Prints and returns each way's median time for one turn. They take turns, so that drift touches all alike. */
 async function compare(
   heading: string,
   rounds: number,
@@ -31,7 +32,7 @@ async function compare(
       times.push((performance.now() - started) * 1000);
     }
   }
-  printTable(runs.map(({ name, times }) => ({ [heading]: name, 'median µs a transaction': median(times) })));
+  printTable(runs.map(({ name, times }) => ({ [heading]: name, 'Median µs': median(times) })));
   return runs.map(({ times }) => median(times));
 }
 
@@ -44,6 +45,51 @@ async function pgClient(connectionString: string) {
     await client.query('commit');
   }
   return { client, transaction, [Symbol.asyncDispose]: () => client.end() };
+}
+
+function sqsBatch(events: object[]): object {
+  const message = (event: object, messageId = randomUUID()) => ({
+    messageId,
+    eventSource: 'aws:sqs',
+    eventSourceARN: 'arn:aws:sqs:us-east-1:123456789012:bench',
+    attributes: {},
+    messageAttributes: {},
+    body: JSON.stringify({ specversion: '1.0', id: messageId, source: 'shop', data: payload, ...event }),
+  });
+  return { Records: events.map((event) => message(event)) };
+}
+
+async function compareHandlers(bench: Bench, sql: Sql): Promise<void> {
+  const step = (name: string) => ({
+    name,
+    command: () => ({ type: name, payload }),
+    success: `${name}.done`,
+    timeout: '1h',
+  });
+  const sagaOf = (length: number) => {
+    const steps = Array.from({ length }, (_, n) => step(`of${length}.step${n}`));
+    return { steps, saga: defineSaga({ name: `of${length}`, steps }) };
+  };
+  const sagas = [sagaOf(3), sagaOf(30)];
+  const credited = { credited: (_, tx) => tx`insert into effects values (${'x'})` };
+  const handler = createHandler({ sql, consumer: 'c', on: [credited, ...sagas.map(({ saga }) => saga.handlers)] });
+  async function deliver(events: object[]): Promise<void> {
+    const { batchItemFailures } = await handler(sqsBatch(events));
+    if (batchItemFailures.length > 0) throw new Error('The handler failed an event.');
+  }
+
+  const batches = [10, 100].map((length) => [
+    `createHandler, ${length} messages`,
+    () => deliver(Array.from({ length }, () => ({ type: 'credited' }))),
+  ]);
+  const runs = sagas.map(({ saga, steps }) => [
+    `a saga of ${steps.length} steps`,
+    async (subject = randomUUID()) => {
+      await sql.begin((tx) => saga.start(tx, subject, payload));
+      await deliver(steps.map(({ success }) => ({ type: success, aggregatetype: `of${steps.length}`, subject })));
+    },
+  ]);
+  await compare('a whole batch or saga', bench.scaled(50, 3), Object.fromEntries([...batches, ...runs]));
 }
 
 export async function run(bench: Bench): Promise<void> {
@@ -81,15 +127,16 @@ export async function run(bench: Bench): Promise<void> {
     'enqueue, pg': () => own.transaction(() => enqueue(fromPg(own.client), event())),
     'pg-transactional-outbox': () => peer.transaction(storeOne),
   });
-  await compare(`${BATCH} events`, bench.scaled(300, 5), {
-    'hand-written, postgres.js': () =>
-      sql.begin((tx) => tx`insert into outbox ${tx(Array.from({ length: BATCH }, row))}`),
-    enqueueMany: () => sql.begin((tx) => enqueueMany(tx, Array.from({ length: BATCH }, event))),
-    'pg-transactional-outbox': () =>
-      peer.transaction(async () => {
-        for (let n = 0; n < BATCH; n++) await storeOne();
-      }),
-  });
+  for (const length of [100, 1000]) {
+    await compare(`${length} events`, bench.scaled(20_000 / length, 5), {
+      'hand-written, postgres.js': () => sql.begin((tx) => tx`insert into outbox ${tx(Array.from({ length }, row))}`),
+      enqueueMany: () => sql.begin((tx) => enqueueMany(tx, Array.from({ length }, event))),
+      'pg-transactional-outbox': () =>
+        peer.transaction(async () => {
+          for (let n = 0; n < length; n++) await storeOne();
+        }),
+    });
+  }
   await compare('one delivery with one write', rounds, {
     'hand-written, postgres.js': () =>
       sql.begin(async (tx) => {
@@ -106,6 +153,7 @@ export async function run(bench: Bench): Promise<void> {
     // Its inbox is a table like its outbox. A listener then claims, handles and marks the message, which is not counted.
     'pg-transactional-outbox, storing only': () => peer.transaction(storeOne),
   });
+  await compareHandlers(bench, sql);
   printTarget('enqueue over a hand-written insert, postgres.js', (single / byHand - 1) * 100, {
     atMost: 10,
     unit: '%',

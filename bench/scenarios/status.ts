@@ -1,8 +1,7 @@
 import { command, outboxRelay } from '../contenders/product.ts';
 import type { Bench } from '../harness/bench.ts';
-import { now } from '../harness/ledger.ts';
 import { figure, printTable, printTarget } from '../harness/report.ts';
-import { median } from '../harness/statistics.ts';
+import { medianMs } from '../harness/timing.ts';
 
 export const title = "operators' commands on a long history and a large backlog";
 
@@ -31,17 +30,11 @@ export async function run(bench: Bench): Promise<void> {
   if (counted !== pending) throw new Error(`Status counted ${counted} of ${pending} pending rows.`);
 
   const rows = [];
-  for (const words of [['--help'], ['status'], ['list', '--parked'], ['show', id], ['doctor']]) {
-    const times = [];
-    while (times.length < RUNS) {
-      const start = now();
-      await outboxRelay(database, ...words);
-      times.push(now() - start);
-    }
+  for (const words of [['status'], ['list', '--parked'], ['show', id], ['doctor']]) {
     const name = words.filter((word) => word !== id).join(' ');
-    rows.push({ Command: name, 'Median ms': median(times), 'Worst ms': Math.max(...times) });
+    rows.push({ Command: name, 'Median ms': await medianMs(RUNS, () => outboxRelay(database, ...words)) });
   }
   console.log(`${figure(published)} published and ${figure(pending)} pending rows; from start to exit.\n`);
   printTable(rows);
-  printTarget('status', rows[1]['Median ms'], { atMost: 1000, unit: ' ms' });
+  printTarget('status', rows[0]['Median ms'], { atMost: 1000, unit: ' ms' });
 }
