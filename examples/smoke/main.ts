@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { DeleteMessageBatchCommand, ReceiveMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { awsClient } from '../../lib/aws/client.ts';
-import { invokeFunction, readStackOutputs } from '../../lib/aws/stack.ts';
+import { invokeFunction, readStackOutputs } from '../../lib/cli/stack.ts';
 import { messageOf, printable } from '../../lib/errors.ts';
 import type { CloudEvent } from '../../lib/event/envelope.ts';
 import { jsonValue } from '../../lib/event/payload.ts';

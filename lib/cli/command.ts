@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type * as z from 'zod';
-import { OutboxError, printable } from '../errors.ts';
+import { OutboxError } from '../errors.ts';
 import { parseSettings } from '../settings.ts';
 import { type ConnectOptions, connect, disconnect, type Sql } from '../store/connect.ts';
 
@@ -37,8 +37,4 @@ export function stopSignal(): AbortSignal {
   const controller = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort());
   return controller.signal;
-}
-
-export function print(line: string): void {
-  process.stdout.write(`${printable(line)}\n`);
 }

@@ -1,6 +1,5 @@
 import { styleText } from 'node:util';
 import { printable } from '../errors.ts';
-import { print } from './command.ts';
 
 export const EXIT = { failed: 1, attention: 2, notConfirmed: 3 } as const;
 
@@ -12,6 +11,10 @@ type Style = Parameters<typeof styleText>[0];
 export function styled(style: Style, text: string): string {
   const coloured = process.stdout.isTTY && process.stdout.hasColors();
   return coloured ? styleText(style, printable(text)) : printable(text);
+}
+
+export function print(line: string): void {
+  process.stdout.write(`${printable(line)}\n`);
 }
 
 /** Writes lines that are `styled` or `printable` already. */

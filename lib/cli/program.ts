@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
 import { explainDatabaseError } from '../store/explain.ts';
@@ -34,7 +35,7 @@ const COMMANDS = [
 ];
 
 const AFTERWORD = `
-Paged? Start with "outbox-relay status --stack NAME": it names the cause and the next command.
+Alarm fired? Start with "outbox-relay status --stack NAME": it names the cause and the next command.
 
 Exit codes: 0 done, 1 failed, 2 done but something needs attention, 3 not confirmed.`;
 
@@ -42,19 +43,26 @@ function complain(line: string): void {
   note(`outbox-relay: ${line}`);
 }
 
+function usageMistake(text: string): string {
+  const mistake = text
+    .replace(/^error: /, '')
+    .trim()
+    .replaceAll('\n', ' ');
+  const advice = mistake.startsWith("unknown option '--stack")
+    ? 'This subcommand works only on DATABASE_URL'
+    : 'See --help';
+  return `${mistake}. ${advice}.`;
+}
+
 export async function main(): Promise<void> {
+  // The bundle, in dist/bin, lies as deep as this file.
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
   const program = new Command('outbox-relay')
     .description('Relays a PostgreSQL outbox table to EventBridge or SQS. Reads DATABASE_URL and the AWS_* variables.')
+    .version(version)
+    .enablePositionalOptions()
     .addHelpText('after', AFTERWORD)
-    .configureOutput({
-      outputError: (text) =>
-        complain(
-          `${text
-            .replace(/^error: /, '')
-            .trim()
-            .replaceAll('\n', ' ')}. See --help.`,
-        ),
-    });
+    .configureOutput({ outputError: (text) => complain(usageMistake(text)) });
   for (const command of COMMANDS) program.addCommand(command.copyInheritedSettings(program));
   try {
     await program.parseAsync();

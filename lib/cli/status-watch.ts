@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.ts';
 import { age, number } from '../operations/wording.ts';
-import { print, stopSignal } from './command.ts';
-import { note, styled, write } from './output.ts';
+import { stopSignal } from './command.ts';
+import { note, print, styled, write } from './output.ts';
 import { type Sample, statusLines, timeToDrain } from './status-view.ts';
 import type { Ask, TargetFlags } from './target.ts';
 

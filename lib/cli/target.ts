@@ -49,10 +49,11 @@ export async function withOperator<T>(flags: TargetFlags, work: (ask: Ask) => Pr
 }
 
 async function throughStack(stack: string, outbox: string | undefined): Promise<Ask> {
-  const { invokeFunction, readStackOutputs } = await import('../aws/stack.ts');
+  const { invokeFunction, readStackOutputs } = await import('./stack.ts');
   const outboxes = Object.entries(await readStackOutputs(stack))
-    .filter(([key]) => key.includes('OutboxAdmin'))
-    .map(([, value]) => adminOutput.parse(JSON.parse(value)));
+    // The stack's own outputs may have such a name too, as OutboxAdminRoleArn does.
+    .filter(([key, value]) => key.includes('OutboxAdmin') && value.startsWith('{'))
+    .flatMap(([, value]) => adminOutput.safeParse(JSON.parse(value)).data ?? []);
   if (outboxes.length === 0) {
     const remedy = 'Name the stack that holds the OutboxRelay, once its first deployment has finished.';
     throw new OutboxError('STACK_MISSING', `The stack ${stack} has no outbox among its outputs.`, remedy);

@@ -56,6 +56,7 @@ export function outboxChecks(context: Context, to: string | undefined): Record<s
     ...(captured && { capture: async () => orElse((await captureFindings(outbox)).map(failed), 'The slot is sound.') }),
     destination: () => destination(context, to),
     relay: () => relay(context),
+    events: () => events(outbox),
   };
 }
 
@@ -102,7 +103,7 @@ async function transactions(outbox: Outbox): Promise<Outcome[]> {
 }
 
 async function otherRelays(outbox: Outbox): Promise<Outcome[]> {
-  const [{ marked, lastMarkedSeconds, handedOver }, { updated, deleted }, { pause }] = await Promise.all([
+  const [{ marked, lastMarkedSeconds, handedOver }, { inserted, updated, deleted }, { pause }] = await Promise.all([
     readStrangers(outbox),
     readTableActivity(outbox),
     readState(outbox),
@@ -121,8 +122,9 @@ async function otherRelays(outbox: Outbox): Promise<Outcome[]> {
       }),
     );
   }
-  // Each row that the relay sends is first updated by its claim.
-  if (deleted > updated) {
+  // Each row that the relay sends is first updated by its claim. Rows from before the counts began explain deletions
+  // without updates, but not inserts.
+  if (Math.min(inserted, deleted) > updated) {
     outcomes.push(
       warning({
         problem: `The server has counted ${count(deleted, 'deletion')} from the table but only ${count(updated, 'update')}, so some rows may have been deleted before they were published.`,
@@ -131,7 +133,7 @@ async function otherRelays(outbox: Outbox): Promise<Outcome[]> {
       }),
     );
   }
-  return orElse(outcomes, 'No sign that anything else marks or deletes rows.');
+  return orElse(outcomes, 'No sign that anything else marks rows, or deletes most of them unsent.');
 }
 
 async function destination({ outbox, deployment }: Context, to: string | undefined): Promise<Outcome[]> {
@@ -192,4 +194,11 @@ async function relay({ outbox, deployment }: Context): Promise<Outcome[]> {
     );
   }
   return orElse(outcomes, `${count(relays.length, 'relay')} running.`);
+}
+
+async function events(outbox: Outbox): Promise<Outcome[]> {
+  const { parked } = await readHealth(outbox);
+  if (parked === 0) return [ok('None is parked.')];
+  const problem = `${count(parked, 'event')} could not be sent. Each stays parked, and holds back its aggregate.`;
+  return [warning({ problem, remedy: 'Run "outbox-relay list --parked" to see why.' })];
 }

@@ -91,7 +91,7 @@ function held({ binding, waitingBinding, pause }: Facts): Diagnosis | undefined 
     return problem('bound-elsewhere', text, 'resume');
   }
   if (!pause) return undefined;
-  return problem('paused', `Paused for ${age(pause.seconds)}${pause.reason ? `: ${pause.reason}` : ''}`, 'resume');
+  return problem('paused', `Paused ${age(pause.seconds)} ago${pause.reason ? `: ${pause.reason}` : ''}`, 'resume');
 }
 
 function refused({ trouble, relays }: Facts): Diagnosis | undefined {
@@ -113,7 +113,8 @@ function unattended(facts: Facts): Diagnosis | undefined {
     facts.capture && 'New events wait in the log, uncounted',
   ];
   const report = stale > 0 || parked > 0 || log ? problem : warning;
-  return report('no-relay', text.flatMap((part) => (part ? sentence(part) : [])).join(' '), 'doctor');
+  const next = facts.pending > 0 || trouble || facts.capture ? ['doctor'] : [];
+  return report('no-relay', text.flatMap((part) => (part ? sentence(part) : [])).join(' '), ...next);
 }
 
 function blocked({ parked, stale, eventsPerSecond }: Facts, lines: Lines): Diagnosis | undefined {

@@ -39,6 +39,7 @@ export function readLongTransactions(outbox: Outbox, longSeconds = LONG_SECONDS)
 
 /** The server's own counts for the table, summed over its partitions. They lag by some seconds, and a crash resets them. */
 export interface TableActivity {
+  readonly inserted: number;
   readonly updated: number;
   readonly deleted: number;
   readonly deadRows: number;
@@ -52,8 +53,8 @@ export const lineIndexOf = ({ layout }: Outbox): string | undefined =>
 
 export async function readTableActivity(outbox: Outbox): Promise<TableActivity> {
   const [activity] = await outbox.query<TableActivity>(
-    `select coalesce(sum(s.n_tup_upd), 0)::float8 as updated, coalesce(sum(s.n_tup_del), 0)::float8 as deleted,
-      coalesce(sum(s.n_dead_tup), 0)::float8 as "deadRows",
+    `select coalesce(sum(s.n_tup_ins), 0)::float8 as inserted, coalesce(sum(s.n_tup_upd), 0)::float8 as updated,
+      coalesce(sum(s.n_tup_del), 0)::float8 as deleted, coalesce(sum(s.n_dead_tup), 0)::float8 as "deadRows",
       current_setting('autovacuum')::boolean and bool_and(coalesce((select option_value::boolean
         from pg_options_to_table(c.reloptions) where option_name = 'autovacuum_enabled'), true)) as autovacuum,
       (select coalesce(sum(i.relpages), 0)::float8 * current_setting('block_size')::int from pg_class i, pg_class line

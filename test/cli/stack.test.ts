@@ -22,7 +22,7 @@ async function createStack(settings = {}) {
     }),
   );
   const output = (outbox) => JSON.stringify({ outbox, look: look.arn, change: change.arn });
-  setStack('Shop', { RelayOutboxAdmin1A2B: output('shop'), QueueUrl: 'not JSON' });
+  setStack('Shop', { RelayOutboxAdmin1A2B: output('shop'), OutboxAdminRoleArn: 'not JSON' });
   const laptop = (...words) => runCommand(words, { ...aws.env, DATABASE_URL: '' });
   return {
     ...scene,

@@ -67,7 +67,7 @@ test('the diagnosis follows a poison row, a revoked permission and a stopped rel
 
   await relay.stop();
   await sql`update outbox_relay.heartbeats set seen_at = now() - interval '4 min'`;
-  expect(await diagnosis()).toMatchObject({ level: 'warning', text: 'No relay seen for 4 min.' });
+  expect(await diagnosis()).toMatchObject({ level: 'warning', text: 'No relay seen for 4 min.', next: null });
 });
 
 test('a long transaction is named by its connection, and never by its SQL', async () => {
@@ -94,7 +94,7 @@ test.each([
   [{ pending: 1 }, { failing: line(1) }, 'Events are flowing.'],
   [{ pending: 1, stale: 1 }, {}, 'A relay is running, but 1 stale event did not move'],
   [{ longTransactions: [report] }, {}, 'Connection 42 (user bi, psql) has had a transaction open for 2 h'],
-  [{ pause: { seconds: 5, reason: 'bad deploy' }, relays: [] }, {}, 'Paused for 5 s: bad deploy.'],
+  [{ pause: { seconds: 5, reason: 'bad deploy' }, relays: [] }, {}, 'Paused 5 s ago: bad deploy.'],
   [
     { relays: [], relayLastSeenSeconds: 900, trouble: { seconds: 900, reason: 'Denied' } },
     {},

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Check } from '../../operations/doctor.ts';
 import { REQUESTS } from '../../operations/request-schemas.ts';
-import { parseFlags, print } from '../command.ts';
-import { EXIT, styled, wrapped, write } from '../output.ts';
+import { parseFlags } from '../command.ts';
+import { EXIT, print, styled, wrapped, write } from '../output.ts';
 import { operation, type TargetFlags, withOperator } from '../target.ts';
 
 const COLOURS = { ok: 'green', warning: 'yellow', failed: 'red' } as const;

@@ -8,7 +8,8 @@ import { settings } from '../../settings.ts';
 import { readMappingFile } from '../../store/mapping.ts';
 import { script } from '../../store/migrations/print.ts';
 import { UnclearMapping } from '../../store/recognition/recognise.ts';
-import { parseFlags, print, stopSignal, subcommand, withDatabase } from '../command.ts';
+import { parseFlags, stopSignal, subcommand, withDatabase } from '../command.ts';
+import { print } from '../output.ts';
 
 const schema = settings.pick({ table: true }).extend({
   mapping: z.string().transform(readMappingFile).optional(),

@@ -3,9 +3,9 @@ import { OutboxError } from '../../errors.ts';
 import { REQUESTS } from '../../operations/request-schemas.ts';
 import type { Status } from '../../operations/status.ts';
 import { age, boundTo, count } from '../../operations/wording.ts';
-import { parseFlags, print } from '../command.ts';
+import { parseFlags } from '../command.ts';
 import { confirm } from '../confirm.ts';
-import { report } from '../output.ts';
+import { print, report } from '../output.ts';
 import { commandLine, operation, type TargetFlags, withOperator } from '../target.ts';
 
 export const pause: Command = operation('pause', 'stop every relay of the outbox from sending; writers carry on')

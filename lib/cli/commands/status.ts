@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { print } from '../command.ts';
-import { EXIT, write } from '../output.ts';
+import { EXIT, print, write } from '../output.ts';
 import { statusLines } from '../status-view.ts';
 import { watch } from '../status-watch.ts';
 import { operation, type TargetFlags, withOperator } from '../target.ts';

@@ -1,8 +1,8 @@
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import { awsClient } from '../aws/client.ts';
 import { checkError } from '../destinations/failures.ts';
 import { messageOf, OutboxError } from '../errors.ts';
-import { awsClient } from './client.ts';
 
 const DESCRIBE_MS = 15_000;
 const INVOKE_MS = 300_000;
