@@ -1,5 +1,5 @@
 import { OutboxError } from '../errors.ts';
-import { notATransaction, type PostgresTransaction } from '../producer/transaction.ts';
+import { isPostgres3, notATransaction, type PostgresTransaction } from '../producer/transaction.ts';
 
 /** A postgres.js pool, of version 3 or 4. */
 export interface Pool<Tx extends PostgresTransaction = PostgresTransaction> {
@@ -23,7 +23,7 @@ export async function inTransaction<Tx extends PostgresTransaction, Result>(
   const fencedWork = (tx: Tx): Promise<Result> =>
     work(fenced(tx, () => ended)).finally(() => (ended ? new Promise(() => {}) : undefined));
   try {
-    return (await sql.begin(mode, (tx) => ('rollback' in tx ? work(tx) : fencedWork(tx)))) as Result;
+    return (await sql.begin(mode, (tx) => (isPostgres3(tx) ? fencedWork(tx) : work(tx)))) as Result;
   } finally {
     ended = true;
   }

@@ -1,8 +1,13 @@
 // Each library is typed by its shape, so none is a dependency. Each shape holds something that a pool lacks.
-import { type Adapter, betweenPlaceholders, notATransaction, type Values } from './transaction.ts';
+import { type Adapter, isPostgres3, notATransaction, type Values } from './transaction.ts';
 
 interface Rows {
   readonly rows: object[];
+}
+
+/** The text between the placeholders, for libraries that have their own kind. A quoted name may hold a `$1` too. */
+function betweenPlaceholders(text: string): string[] {
+  return text.replace(/"[^"]*"|\$\d+/g, (match) => (match.startsWith('$') ? '\0' : match)).split('\0');
 }
 
 interface PgClient {
@@ -56,9 +61,14 @@ export function fromDrizzle<Query>(
   tx: DrizzleTransaction<Query>,
   sql: (strings: TemplateStringsArray, ...values: Values) => Query,
 ): Adapter {
+  // Drizzle does not notice that a transaction has ended, so its driver is asked.
+  const driver = (tx as { session?: { client?: Partial<PgClient> } }).session?.client;
   return {
+    onPostgres3: isPostgres3(driver),
     async runSql(text, values) {
-      if (!tx.rollback) throw notATransaction("Pass the argument of db.transaction's callback.");
+      if (!tx.rollback || driver?.getTransactionStatus?.() === 'I') {
+        throw notATransaction("Pass the argument of db.transaction's callback, and await it there.");
+      }
       const parts = betweenPlaceholders(text);
       const result = await tx.execute(sql(Object.assign(parts, { raw: parts }), ...values));
       // Drizzle hands on its driver's result: an array from postgres.js, an object from the others.

@@ -1,6 +1,6 @@
 import { OutboxError } from '../errors.ts';
 import type { Catalogue } from './catalogue.ts';
-import { insertInto } from './insert.ts';
+import { insertInto, MAX_BATCH_BYTES } from './insert.ts';
 import { badEvent } from './json.ts';
 import { assertInCatalogue, type NewEvent, type Row, rowOf } from './row.ts';
 import type { Transaction } from './transaction.ts';
@@ -40,8 +40,7 @@ export function createProducer<C extends Catalogue = Catalogue>(options: Produce
 
     async enqueueMany(tx, events) {
       if (!Array.isArray(events)) throw badEvent('The events are not an array.', 'Pass one, or call enqueue.');
-      // Unlike map, this visits the holes of a sparse array.
-      const rows = Array.from(events, rowInBatch);
+      const rows = rowsOf(events);
       const ids = rows.map(([id]) => id);
       if (new Set(ids).size < ids.length) throw badEvent('Two of the events have the same id.', 'Give each its own.');
       await write(tx, rows);
@@ -50,12 +49,20 @@ export function createProducer<C extends Catalogue = Catalogue>(options: Produce
   };
 }
 
-function rowInBatch(event: NewEvent, index: number): Row {
-  try {
-    return rowOf(event);
-  } catch (error) {
-    throw error instanceof OutboxError ? badEvent(`At index ${index}: ${error.problem}`, error.remedy) : error;
-  }
+function rowsOf(events: readonly NewEvent[]): Row[] {
+  let length = 0;
+  // Unlike map, this visits the holes of a sparse array.
+  return Array.from(events, (event, index) => {
+    try {
+      const row = rowOf(event);
+      // The exact size is checked later, by when a batch far over the limit would have filled the heap.
+      for (const column of row) length += column?.length ?? 0;
+      if (length <= MAX_BATCH_BYTES) return row;
+      throw badEvent(`The batch has passed ${MAX_BATCH_BYTES} bytes.`, 'Split it over several calls.');
+    } catch (error) {
+      throw error instanceof OutboxError ? badEvent(`At index ${index}: ${error.problem}`, error.remedy) : error;
+    }
+  });
 }
 
 export const { enqueue, enqueueMany }: Producer = createProducer();

@@ -7,6 +7,8 @@ export type Values = (string | null)[];
 /** Any library's open transaction, as one method. `$1`, `$2` and so on each appear once in `text`, in order. */
 export interface Adapter {
   runSql(text: string, values: Values): PromiseLike<readonly object[]>;
+  /** Set if `runSql` hands on the results of postgres.js 3. */
+  readonly onPostgres3?: boolean;
 }
 
 interface PostgresHandle {
@@ -24,6 +26,10 @@ interface ReservedConnection extends PostgresHandle {
 }
 
 export type Transaction = PostgresTransaction | ReservedConnection | Adapter;
+
+/** Version 3 goes on running a transaction's queries after it has ended. Version 4, which has `rollback`, refuses them. */
+export const isPostgres3 = (tx: unknown): boolean =>
+  typeof tx === 'function' ? 'savepoint' in tx && !('rollback' in tx) : Boolean((tx as Adapter)?.onPostgres3);
 
 /** The usual `unsafe` is planned anew every time. This is prepared, unless the pool was told `prepare: false`. */
 const PREPARED = { prepare: true, simple: false };
@@ -60,11 +66,6 @@ async function runOnReserved(connection: PostgresHandle, text: string, values: V
 export async function selectText(tx: Transaction, text: string, values: Values): Promise<string | undefined> {
   const [row] = await runSql(tx, text, values);
   return row && Object.values(row)[0];
-}
-
-/** The text between the placeholders, for libraries that have their own kind. A quoted name may hold a `$1` too. */
-export function betweenPlaceholders(text: string): string[] {
-  return text.replace(/"[^"]*"|\$\d+/g, (match) => (match.startsWith('$') ? '\0' : match)).split('\0');
 }
 
 /** Quotes `[schema.]name`, spelt as the command's `--table` takes it. */

@@ -1,16 +1,33 @@
+import { inject } from 'vitest';
 import { migrateInbox } from '../../lib/consumer/index.ts';
-import { createOutbox } from '../support/outbox.ts';
+import { client, createDatabase } from '../support/database.ts';
 
-/** A service's database: an outbox, an inbox, and a table of effects that lists what handlers have committed. */
-export async function createService() {
-  const database = await createOutbox();
-  const { sql } = database;
+async function createTables() {
+  const { sql, url } = await createDatabase(inject('postgresUrl'), inject('outboxTemplate'));
   await migrateInbox(sql);
   await sql`create table effects (n serial, name text)`;
+  return url;
+}
+
+let created;
+
+/**
+ * A service's database: an outbox, an inbox, and a table of effects that lists what handlers have committed.
+ * The tests of a file take turns with one, which each finds empty.
+ */
+export async function createService() {
+  created ??= createTables();
+  const url = await created;
+  const sql = client(url);
+  const tables = ['outbox', 'inbox', 'inbox_sequences', 'inbox_sagas', 'effects'];
+  await sql.unsafe(tables.map((table) => `delete from ${table};`).join(''));
+  const rowsIn = (table) => async () => (await sql`select count(*)::int from ${sql(table)}`)[0].count;
   return {
-    ...database,
+    sql,
+    url,
+    count: rowsIn('outbox'),
+    recorded: rowsIn('inbox'),
     effects: async () => (await sql`select name from effects order by n`).map(({ name }) => name),
-    recorded: async () => (await sql`select count(*)::int from inbox`)[0].count,
   };
 }
 

@@ -1,16 +1,20 @@
 import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import postgres from 'postgres';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { migrateInbox, recordEvent } from '../../lib/consumer/index.ts';
+import { recordEvent } from '../../lib/consumer/index.ts';
 import * as producer from '../../lib/producer/index.ts';
-import { migrate } from '../../lib/store/migrations/migrate.ts';
-import { client, createDatabase } from '../support/database.ts';
+import { createService } from '../consumer/fixtures.ts';
+import { client } from '../support/database.ts';
 import { library, ORMS, postgres3 } from './libraries.ts';
 
 const { fromDrizzle, fromKnex, fromKysely, fromPg, fromPrisma, fromTypeOrm } = producer;
 
+// Generating takes seconds, and npm ci removes the result whenever the packages change.
 beforeAll(() => {
-  // Generating runs no schema engine, but downloads one unless it is given a program to call that.
+  if (existsSync(join(ORMS, 'node_modules/.prisma/client/schema.prisma'))) return;
+  // It runs no schema engine, but downloads one unless it is given a program to call that.
   const env = { ...process.env, PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: '1' };
   execFileSync('node_modules/.bin/prisma', ['generate'], { cwd: ORMS, env, stdio: 'pipe' });
 });
@@ -88,10 +92,10 @@ const LIBRARIES = {
 };
 
 test.each(Object.keys(LIBRARIES))('%s writes in its transaction, and nowhere else', async (name) => {
-  const { sql, url } = await createDatabase();
+  const { sql, url } = await createService();
   const table = `Out"box? $1 it's`;
-  await migrate(sql, { table });
-  await migrateInbox(sql);
+  await sql`create table if not exists ${sql.identifier(table)} (like outbox including all)`;
+  await sql`delete from ${sql.identifier(table)}`;
   const { enqueue, enqueueMany } = producer.createProducer({ table });
   const { pool, adapt, transaction } = await LIBRARIES[name](url);
   const event = {
@@ -110,6 +114,9 @@ test.each(Object.keys(LIBRARIES))('%s writes in its transaction, and nowhere els
   await expect(write(pool)).rejects.toMatchObject({ code: 'NOT_A_TRANSACTION' });
   await expect(enqueue(pool, event)).rejects.toMatchObject({ code: 'NOT_A_TRANSACTION' });
   const ids = await transaction(write);
+  const [ended] = await transaction(async (tx) => [adapt(tx)]);
+  await expect(enqueue(ended, event)).rejects.toThrow();
+  await expect(enqueueMany(ended, [event, event])).rejects.toThrow();
   const rows = await sql`
     select id, event_type as type, aggregate_type as "aggregateType", aggregate_id as "aggregateId",
       relay_deliver_at as "deliverAt", payload, headers

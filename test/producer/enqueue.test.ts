@@ -3,9 +3,11 @@ import { expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { createProducer, enqueue, enqueueMany } from '../../lib/producer/index.ts';
 import { runRelay } from '../../lib/run.ts';
+import { createService } from '../consumer/fixtures.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { createDatabase } from '../support/database.ts';
 import { createOutbox } from '../support/outbox.ts';
+import { postgres3 } from './libraries.ts';
 
 const event = (rest) => ({ type: 'test', payload: {}, ...rest });
 const nested = (depth) => Array.from({ length: depth }).reduce((inner) => [inner], 0);
@@ -46,7 +48,7 @@ test('a writer needs only INSERT, and a batch can exceed the limit on parameters
 });
 
 test('what could never be stored or sent is refused, and the transaction goes on', async () => {
-  const { sql, count } = await createOutbox();
+  const { sql, count } = await createService();
   const cycle = {};
   Object.assign(cycle, { left: cycle, right: cycle });
   const payloads = [
@@ -79,6 +81,8 @@ test('what could never be stored or sent is refused, and the transaction goes on
     await expect(enqueueMany(tx, sparse)).rejects.toThrow('At index 1: ');
     await expect(enqueueMany(tx, event())).rejects.toThrow('not an array');
     await expect(enqueue(tx, [event()])).rejects.toThrow('enqueueMany');
+    const oversized = Array(100_000).fill(event({ payload: 'x'.repeat(2 ** 20) }));
+    await expect(enqueueMany(tx, oversized)).rejects.toThrow('At index 39: The batch has passed');
     const twice = event({ id: crypto.randomUUID() });
     await expect(enqueueMany(tx, [twice, twice])).rejects.toThrow(/same id/);
     await expect(enqueue(tx, event({ payload: { lines: [{ price: 1n }] } }))).rejects.toThrow(
@@ -91,7 +95,7 @@ test('what could never be stored or sent is refused, and the transaction goes on
 });
 
 test('any JSON value is stored as it is, alone or in a batch', async () => {
-  const { sql } = await createOutbox();
+  const { sql } = await createService();
   const values = fc.sample(fc.jsonValue({ stringUnit: 'grapheme' }), { seed: 1, numRuns: 200 });
   const events = [null, '{"a":1}', ...values].map((payload) => event({ payload }));
   await sql.begin((tx) => [...events.map((one) => enqueue(tx, one)), enqueueMany(tx, events)]);
@@ -100,14 +104,14 @@ test('any JSON value is stored as it is, alone or in a batch', async () => {
 });
 
 test('toJSON is called as JSON.stringify calls it', async () => {
-  const { sql } = await createOutbox();
+  const { sql } = await createService();
   const payload = { key: { toJSON: (key) => key.toUpperCase() }, hidden: { toJSON() {} }, at: new Date(0) };
   await sql.begin((tx) => enqueue(tx, event({ payload })));
   expect((await sql`select payload from outbox`)[0].payload).toEqual({ key: 'KEY', at: '1970-01-01T00:00:00.000Z' });
 });
 
 test('a catalogue checks what consumers will receive, and keeps values out of its error', async () => {
-  const { sql, count } = await createOutbox();
+  const { sql, count } = await createService();
   const catalogue = { paid: z.object({ at: z.iso.datetime() }), dated: z.date() };
   const typed = createProducer({ catalogue });
   await sql.begin(async (tx) => {
@@ -121,15 +125,25 @@ test('a catalogue checks what consumers will receive, and keeps values out of it
 });
 
 test('pipelined calls keep their order through a catalogue', async () => {
-  const { sql } = await createOutbox();
+  const { sql } = await createService();
   const typed = createProducer({ catalogue: { test: z.int() } });
   const [first, ...rest] = [0, 1, 2, 3, 4].map((payload) => event({ payload }));
   await sql.begin((tx) => [typed.enqueueMany(tx, [first, ...rest.slice(0, -1)]), typed.enqueue(tx, rest.at(-1))]);
   expect((await sql`select payload from outbox order by relay_order`.values()).flat()).toEqual([0, 1, 2, 3, 4]);
 });
 
+test('on postgres.js 3 pipelined calls keep their order, and one that outlives a rollback writes nothing', async () => {
+  const service = await createService();
+  const sql = postgres3(service.url, { max: 1 });
+  const [a, b, c, d] = [0, 1, 2, 3].map((payload) => event({ payload }));
+  await sql.begin((tx) => [enqueue(tx, a), enqueueMany(tx, [b, c]), enqueueMany(tx, []), enqueue(tx, d)]);
+  const ended = await sql.begin((tx) => Promise.reject(tx)).catch((tx) => tx);
+  await expect(enqueue(ended, a)).rejects.toMatchObject({ code: 'NOT_A_TRANSACTION' });
+  expect((await sql`select payload from outbox order by relay_order`.values()).flat()).toEqual([0, 1, 2, 3]);
+});
+
 test('a savepoint that rolls back takes only its own events', async () => {
-  const { sql } = await createOutbox();
+  const { sql } = await createService();
   const put = (tx, type) => enqueue(tx, event({ type, aggregateId: 'A' }));
   await sql.begin(async (tx) => {
     await put(tx, 'before');
