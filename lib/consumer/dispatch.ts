@@ -18,13 +18,21 @@ export function keepTogether(name: string, handlers: Readonly<Record<string, obj
 }
 
 /** Every handler of each type, in the order of the sets. */
-export function handlersByType<Tx>(sets: readonly EventHandlers<Tx>[]): Map<string, EventHandler<Tx>[]> {
+export function handlersByType<Tx>(
+  sets: readonly EventHandlers<Tx>[],
+  skipStale = false,
+): Map<string, EventHandler<Tx>[]> {
   const byType = new Map<string, EventHandler<Tx>[]>();
   for (const [type, handle] of sets.flatMap((set) => Object.entries(set ?? {}))) {
     if (handle) byType.set(type, [...(byType.get(type) ?? []), handle]);
   }
   for (const saga of [...byType.values()].flat().map((handle) => sagas.get(handle))) {
-    const lost = saga && Object.entries(saga.handlers).find(([type, handle]) => !byType.get(type)?.includes(handle));
+    if (!saga) continue;
+    if (skipStale) {
+      const problem = `The saga "${saga.name}" needs every reply, and skipStale would drop the late ones.`;
+      throw new OutboxError('BAD_SETTING', problem, 'Give the saga a handler without skipStale.');
+    }
+    const lost = Object.entries(saga.handlers).find(([type, handle]) => !byType.get(type)?.includes(handle));
     if (lost) {
       throw new OutboxError(
         'BAD_SETTING',

@@ -40,7 +40,7 @@ export function createHandler<Tx extends PostgresTransaction, C extends Catalogu
 ): LambdaHandler {
   const { sql, consumer, inbox, skipStale, catalogue, otherwise, log = stderrLog } = options;
   const { payloadBucket = process.env[PAYLOAD_BUCKET_VARIABLE] } = options;
-  const handlers = handlersByType([options.on].flat() as EventHandlers<Tx>[]);
+  const handlers = handlersByType([options.on].flat() as EventHandlers<Tx>[], skipStale);
   assertConsumer(consumer);
 
   async function apply(event: CloudEvent): Promise<void> {

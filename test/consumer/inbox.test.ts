@@ -1,6 +1,7 @@
 import postgres from 'postgres';
 import { describe, expect, test } from 'vitest';
 import { migrateInbox, processOnce, pruneInbox } from '../../lib/consumer/index.ts';
+import { runCommand } from '../support/command.ts';
 import { client, createDatabase } from '../support/database.ts';
 import { createService, eventNamed } from './fixtures.ts';
 
@@ -63,6 +64,14 @@ describe('pruneInbox', () => {
     expect(await pruneInbox(sql)).toEqual({ deleted: 2500, finished: true });
     expect(await recorded()).toBe(3);
     expect((await sql`select size from batches`.values()).flat()).toEqual([1000, 1000, 500]);
+  });
+
+  test('runs as "cleanup --inbox", with the same default', async () => {
+    const { sql, url, recorded } = await createService();
+    await age(sql, 2, 61);
+    await age(sql, 3, 59);
+    const { code, stdout } = await runCommand(['cleanup', '--inbox', '--json'], { DATABASE_URL: url });
+    expect([code, JSON.parse(stdout).deleted, await recorded()]).toEqual([0, 2, 3]);
   });
 
   test('deletes only sagas that have ended', async () => {

@@ -51,7 +51,7 @@ describe.each([
     ['breaks a deferred constraint', (tx) => tx`insert into deferred values (1), (1)`],
   ])('a handler that %s leaves nothing, and the event can be tried again', async (_, misbehave) => {
     const service = await createService();
-    await service.sql`create table deferred (n int unique deferrable initially deferred)`;
+    await service.sql`create table if not exists deferred (n int unique deferrable initially deferred)`;
     const sql = connect(service.url, { max: 1 });
     const attempt = processOnce(sql, A1, async (tx) => {
       await effect(tx, 'lost');
@@ -118,6 +118,17 @@ test('the key is consumer, source and id together', async () => {
   const deliver = (consumer, source, id) => processOnce(sql, { consumer, event: { source, id } }, () => {});
   for (const key of ['a b c', 'x b c', 'a x c', 'a b x', 'a b C', 'ab c d', 'a bc d']) {
     expect(await deliver(...key.split(' ')), key).toBe(true);
+  }
+});
+
+test('keys too long for an index are still told apart, and their repeats dropped', async () => {
+  const { sql } = await createService();
+  const noise = (length) => Array.from({ length }, (_, n) => String.fromCharCode(0x4e00 + ((n * n) % 20_000))).join('');
+  const keys = [noise(256), `${noise(5000)}a`, `${noise(5000)}b`];
+  for (const isNew of [true, false]) {
+    for (const key of keys) {
+      expect(await processOnce(sql, { consumer: key, event: { source: key, id: key } }, () => {})).toBe(isNew);
+    }
   }
 });
 

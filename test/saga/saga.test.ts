@@ -155,6 +155,7 @@ test('sagas that share a reply type share a handler as a list, and are refused i
   ]) {
     expect(() => createHandler({ sql, consumer: 'c', on })).toThrow(/"trip" for "a.done" was left out or overwritten/);
   }
+  expect(() => createHandler({ sql, consumer: 'c', on: trip, skipStale: true })).toThrow('needs every reply');
   await sql.begin((tx) => sagas.map((saga) => saga.start(tx, 's', {})));
   const reply = (name) => eventNamed(`${name}1`, { type: 'a.done', aggregatetype: name, subject: 's' });
   await createHandler({ sql, consumer: 'c', on: [trip, tour] })([reply('trip'), reply('tour')]);

@@ -4,6 +4,8 @@ import { badEvent, isStorableText } from '../../producer/json.ts';
 import { explainTable, selectText, type Transaction } from '../../producer/transaction.ts';
 import { DEFAULT_INBOX, inboxTables } from './tables.ts';
 
+const MAX_KEY_LENGTH = 256;
+
 /** What the inbox reads of an event. Every event that the relay sends has this shape. */
 export interface EventIdentity {
   readonly id: string;
@@ -41,7 +43,7 @@ export async function recordingTransaction(tx: Transaction, delivery: Delivery):
   assertIdentity(event);
   const { events, sequences } = inboxTables(inbox);
   let text = `insert into ${events} (consumer, source, id) values ($1::text, $2::text, $3::text) on conflict do nothing`;
-  const values = [consumer, event.source, event.id];
+  const values = [consumer, event.source, event.id].map(fitted);
 
   if (skipStale && event.subject) {
     text = `with recorded as (${text} returning consumer)
@@ -56,6 +58,11 @@ export async function recordingTransaction(tx: Transaction, delivery: Delivery):
   } catch (error) {
     throw explainTable(error, inbox, 'inbox');
   }
+}
+
+/** An index entry holds about 2,700 bytes. A digest is longer than any key that is kept whole, so the two never meet. */
+function fitted(key: string): string {
+  return key.length <= MAX_KEY_LENGTH ? key : hash('sha256', key).padStart(MAX_KEY_LENGTH + 1, '#');
 }
 
 const isKey = (value: unknown): boolean => isStorableText(value) && value !== '';
