@@ -1,7 +1,7 @@
 export type { MetricName } from '../metrics.ts';
 export type { Mapping } from '../store/mapping.ts';
-export { OutboxConsumer } from './consumer.ts';
-export type { OutboxConsumerProps } from './consumer-props.ts';
+export { OutboxConsumer } from './consumer/outbox-consumer.ts';
+export type { OutboxConsumerProps } from './consumer/props.ts';
 export type { Database, DatabaseProps } from './database-access.ts';
 export type { OutboxAlarms } from './relay/alarms.ts';
 export type { Destination } from './relay/destination.ts';

@@ -9,7 +9,8 @@ import { CfnEventBus } from 'aws-cdk-lib/aws-eventsv2';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { DatabaseInstance, DatabaseInstanceEngine } from 'aws-cdk-lib/aws-rds';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
-import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { AwsSolutionsChecks } from 'cdk-nag';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { ShopStack } from '../../examples/shop/aws/stack.ts';
 import { OutboxConsumer } from '../../lib/cdk/index.ts';
 import { eventNamed } from '../consumer/fixtures.ts';
@@ -20,7 +21,8 @@ import { createOutbox } from '../support/outbox.ts';
 
 const directory = mkdtempSync(join(tmpdir(), 'outbox-shop-stack-'));
 afterAll(() => rmSync(directory, { recursive: true }));
-const app = new App({ outdir: directory, context: { '@aws-cdk/core:validateAgainstDefaultRules': true } });
+const context = { '@aws-cdk/core:validateAgainstDefaultRules': true };
+const app = new App({ outdir: directory, context });
 new ShopStack(app, 'Shop');
 const json = app.synth().getStackByName('Shop').template;
 const { one, all, allows } = readTemplate(json);
@@ -86,29 +88,81 @@ test("the stack's own functions make the inbox, handle a command and prune", asy
   expect(await (await stack.start('paymentConsumerCleanup')).invoke({})).toEqual({ deleted: 1 });
 });
 
-test('a handler may read the payload bucket, and migration and pruning can be left out', () => {
-  const stack = new Stack(new App({ outdir: join(directory, 'other') }));
+describe('a consumer that keeps order', () => {
+  const stack = new Stack(new App({ outdir: join(directory, 'other'), context }));
   const vpc = new Vpc(stack, 'Vpc');
-  const code = Code.fromInline('exports.handler = () => {}');
-  new OutboxConsumer(stack, 'Billing', {
+  const database = new DatabaseInstance(stack, 'Database', {
     vpc,
-    database: new DatabaseInstance(stack, 'Database', {
-      vpc,
-      engine: DatabaseInstanceEngine.POSTGRES,
-      storageEncrypted: true,
-    }),
-    databaseName: 'billing',
-    bus: new EventBus(stack, 'Bus'),
-    sources: ['shop'],
-    handler: new LambdaFunction(stack, 'Handler', { code, handler: 'index.handler', runtime: Runtime.NODEJS_24_X }),
-    payloadBucket: Bucket.fromBucketName(stack, 'Payloads', 'payloads'),
-    migrate: false,
-    retention: 'forever',
+    engine: DatabaseInstanceEngine.POSTGRES,
+    storageEncrypted: true,
   });
+  const code = Code.fromInline('exports.handler = () => {}');
+  const handlerOf = (id, timeout) =>
+    new LambdaFunction(stack, `${id}Handler`, {
+      code,
+      timeout,
+      handler: 'index.handler',
+      runtime: Runtime.NODEJS_24_X,
+    });
+  const common = { vpc, database, databaseName: 'billing', migrate: false, retention: 'forever' };
+  const consumer = (id, { timeout, ...props }) =>
+    new OutboxConsumer(stack, id, { ...common, handler: handlerOf(id, timeout), ...props });
+  const bus = { eventBusV2Arn: new CfnEventBus(stack, 'Bus', { name: 'bus' }).attrEventBusArn };
+  const consumers = [
+    consumer('Direct', { bus: false, payloadBucket: Bucket.fromBucketName(stack, 'Payloads', 'payloads') }),
+    consumer('Billing', { bus, sources: ['shop'], types: ['paid'], timeout: Duration.minutes(15) }),
+    consumer('Audit', { bus, sources: ['shop'] }),
+  ];
   const template = readTemplate(Template.fromStack(stack).toJSON());
-  expect(template.one('AWS::Lambda::Function').Environment.Variables).toEqual({ OUTBOX_PAYLOAD_BUCKET: 'payloads' });
-  expect(template.allows('Handler', 's3:GetObject', 'arn:aws:s3:::payloads/key')).toBe(true);
-  expect(template.allows('Handler', 's3:PutObject', 'arn:aws:s3:::payloads/key')).toBe(false);
+  const { one, all, allows } = template;
+
+  test('with no bus has a FIFO queue, on which a failing event holds its aggregate for as long as it can', () => {
+    const [queue, deadLetters] = ['Queue', 'DeadLetters'].map((id) => one('AWS::SQS::Queue', `Direct${id}`));
+    expect([queue, deadLetters]).toMatchObject([
+      { FifoQueue: true, DeduplicationScope: 'messageGroup', RedrivePolicy: { maxReceiveCount: 1000 } },
+      { FifoQueue: true },
+    ]);
+    expect(one('AWS::Lambda::EventSourceMapping', 'Direct')).toMatchObject({
+      EventSourceArn: `${queue.id}.Arn`,
+      FunctionResponseTypes: ['ReportBatchItemFailures'],
+    });
+    expect([...all('AWS::Events::Rule'), ...all('AWS::EventsV2::Subscriber', 'Direct')]).toEqual([]);
+    const slow = one('AWS::SQS::Queue', 'BillingQueue');
+    expect(slow.VisibilityTimeout * slow.RedrivePolicy.maxReceiveCount).toBe(slow.MessageRetentionPeriod / 2);
+  });
+
+  test('on a V2 bus has a FIFO subscriber, whose failures raise an alarm', () => {
+    const queues = ['Queue', 'SubscriptionUndelivered'].map((id) => one('AWS::SQS::Queue', `Billing${id}`).id);
+    const [billing, audit] = ['Billing', 'Audit'].map((id) => one('AWS::EventsV2::Subscriber', id));
+    expect(billing).toMatchObject({
+      Type: 'FIFO',
+      FilterConfiguration: { Filters: [{ Scope: 'DATA', Pattern: '{"source":["shop"],"detail-type":["paid"]}' }] },
+      InvokeConfiguration: {
+        TargetArn: `${queues[0]}.Arn`,
+        SqsParameters: { MessageGroupId: '{% $events.SystemMetadata.EventGroupId %}' },
+      },
+      RetryPolicy: { MaxEventAgeInSeconds: 86_400 },
+      OnFailureConfiguration: { Arn: `${queues[1]}.Arn` },
+    });
+    expect(audit.FilterConfiguration.Filters[0].Pattern).toBe('{"source":["shop"]}');
+    const policy = one('AWS::IAM::Policy', 'BillingSubscription');
+    expect(policy.PolicyDocument.Statement).toEqual([
+      { Effect: 'Allow', Action: 'sqs:SendMessage', Resource: queues.map((id) => `${id}.Arn`) },
+    ]);
+    expect(template.json.Resources[billing.id].DependsOn).toContain(policy.id);
+    expect(template.json.Resources[audit.id].DependsOn).toContain(billing.id);
+    expect(one('AWS::CloudWatch::Alarm', 'BillingUndelivered').Dimensions[0].Value).toBe(`${queues[1]}.QueueName`);
+  });
+
+  test('passes cdk-nag', () => {
+    expect(consumers.flatMap((each) => new AwsSolutionsChecks().validateScope(each).violations)).toEqual([]);
+  });
+
+  test('lets its handler read the payload bucket, and can leave out migration and pruning', () => {
+    expect(one('AWS::Lambda::Function', 'Direct').Environment.Variables).toEqual({ OUTBOX_PAYLOAD_BUCKET: 'payloads' });
+    expect(allows('DirectHandler', 's3:GetObject', 'arn:aws:s3:::payloads/key')).toBe(true);
+    expect(allows('DirectHandler', 's3:PutObject', 'arn:aws:s3:::payloads/key')).toBe(false);
+  });
 });
 
 test('every mistake in the props is reported at once', () => {
@@ -116,6 +170,14 @@ test('every mistake in the props is reported at once', () => {
   expect(() => new OutboxConsumer(new Stack(), 'Billing', props)).toThrow(
     /databaseName.*bus is missing.*handler is missing.*sources is empty.*maxConcurrency is 1.*retention is 7 days/,
   );
+  const slow = {
+    database: {},
+    bus: false,
+    types: ['paid'],
+    handler: { timeout: Duration.minutes(15) },
+    maxAttempts: 300,
+  };
+  expect(() => new OutboxConsumer(new Stack(), 'Billing', slow)).toThrow(/types need a bus.*is 300: use 1 to 112/);
 });
 
 test('a bus that a rule of this stack could not listen to is refused', () => {

@@ -3,14 +3,18 @@ import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import { OutboxError } from '../errors.ts';
-import { type DatabaseProps, databaseMistakes } from './database-access.ts';
+import { OutboxError } from '../../errors.ts';
+import { type DatabaseProps, databaseMistakes } from '../database-access.ts';
+import { mostAttempts, QUEUE_DAYS } from './queues.ts';
 
 export interface OutboxConsumerProps extends DatabaseProps {
-  /** A classic bus in this stack's account and region. */
-  readonly bus: IEventBus;
-  /** The `source` of each outbox to listen to. */
-  readonly sources: readonly string[];
+  /**
+   * A classic bus in this stack's account and region, which keeps no order, or a V2 bus, which does. With `false`,
+   * `queue` is a FIFO queue to give a relay as its destination.
+   */
+  readonly bus: IEventBus | { readonly eventBusV2Arn: string } | false;
+  /** The `source` of each outbox to listen to. Required with a bus. */
+  readonly sources?: readonly string[];
   /** The event types that the handler takes. @default all */
   readonly types?: readonly string[];
   /** Your function, made with `createHandler`. Its way to the database is yours to set up. */
@@ -25,7 +29,7 @@ export interface OutboxConsumerProps extends DatabaseProps {
   /** How long a repeat is recognised, for every consumer that shares the inbox. @default 60 days */
   readonly retention?: Duration | 'forever';
 
-  /** Deliveries of an event before it becomes a dead letter. @default 10 */
+  /** Deliveries of an event before it becomes a dead letter. @default 10, or on a FIFO queue the most allowed */
   readonly maxAttempts?: number;
   /** Invocations at once, each with a database connection. From 2 to 1,000. @default 10 */
   readonly maxConcurrency?: number;
@@ -35,27 +39,22 @@ export interface OutboxConsumerProps extends DatabaseProps {
   readonly alarmTopic?: ITopic;
 }
 
-/** The longest that a queue keeps a message. */
-export const QUEUE_DAYS = 14;
-
 /** Reports every mistake in `props` at once. */
 export function checkConsumerProps(stack: Stack, id: string, props: OutboxConsumerProps): void {
   const { bus, handler, sources, types, retention, maxAttempts, maxConcurrency } = props;
-  const outside = (value: number | undefined, least: number): boolean =>
-    value !== undefined && !(Number.isInteger(value) && value >= least && value <= 1000);
+  const outside = (name: string, value: number | undefined, least: number, most: number): string | false =>
+    value !== undefined &&
+    !(Number.isInteger(value) && value >= least && value <= most) &&
+    `${name} is ${value}: use ${least} to ${most}`;
   const mistakes = [
     ...databaseMistakes(props),
-    !bus && 'bus is missing: give the bus that the relay publishes to',
-    // A rule names its bus by name alone, so with these it would listen to some other bus, and hear nothing.
-    bus &&
-      !bus.eventBusName &&
-      'bus is not a classic bus: for the V2 bus, make a subscriber that invokes your function',
-    bus?.env && isElsewhere(bus, stack) && 'bus is in another account or region: forward its events to a bus here',
+    bus !== false && busMistake(bus, stack),
     !handler && 'handler is missing: give your function',
-    !sources?.length && 'sources is empty: name the source of each outbox to listen to',
+    bus !== false && !sources?.length && 'sources is empty: name the source of each outbox to listen to',
+    bus === false && (sources || types) && 'sources and types need a bus: a queue gets all that its relay sends',
     types?.length === 0 && 'types is empty: name some, or leave it out to take all',
-    outside(maxAttempts, 1) && `maxAttempts is ${maxAttempts}: use 1 to 1000`,
-    outside(maxConcurrency, 2) && `maxConcurrency is ${maxConcurrency}: use 2 to 1000`,
+    outside('maxAttempts', maxAttempts, 1, mostAttempts(handler)),
+    outside('maxConcurrency', maxConcurrency, 2, 1000),
     typeof retention === 'object' &&
       retention.toDays({ integral: false }) <= QUEUE_DAYS &&
       `retention is ${retention.toHumanString()}: use more than the ${QUEUE_DAYS} days that a repeat can wait in the queue`,
@@ -65,8 +64,14 @@ export function checkConsumerProps(stack: Stack, id: string, props: OutboxConsum
   }
 }
 
-function isElsewhere({ env }: IEventBus, { account, region }: Stack): boolean {
-  return [Token.compareStrings(env.account, account), Token.compareStrings(env.region, region)].includes(
-    TokenComparison.DIFFERENT,
+function busMistake(bus: Exclude<OutboxConsumerProps['bus'], false>, { account, region }: Stack): string | false {
+  if (!bus) return 'bus is missing: give the bus that the relay publishes to, or false for a queue with no bus';
+  if ('eventBusV2Arn' in bus) return false;
+  // A rule names its bus by name alone, so with these it would listen to some other bus, and hear nothing.
+  if (!bus.eventBusName) return 'bus is not a classic bus: give a V2 bus as { eventBusV2Arn }';
+  const places = [Token.compareStrings(bus.env.account, account), Token.compareStrings(bus.env.region, region)];
+  return (
+    places.includes(TokenComparison.DIFFERENT) &&
+    'bus is in another account or region: forward its events to a bus here'
   );
 }

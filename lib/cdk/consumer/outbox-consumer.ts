@@ -1,0 +1,142 @@
+import { Duration, Stack } from 'aws-cdk-lib';
+import { type Alarm, type AlarmProps, type Metric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import { Rule } from 'aws-cdk-lib/aws-events';
+import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
+import { EventSourceMapping, type IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { Queue } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { DEFAULT_INBOX, inboxTables } from '../../consumer/inbox/tables.ts';
+import { PAYLOAD_BUCKET_VARIABLE } from '../../consumer/large-payloads.ts';
+import { type Environment, toEnvironment } from '../../lambda/settings.ts';
+import { notifyingAlarm } from '../alarms.ts';
+import { givenUp, scheduleDaily, schedulerRole } from '../cleanup.ts';
+import { DatabaseAccess } from '../database-access.ts';
+import { textOf } from '../duration.ts';
+import { bundledFunction, createLogGroup } from '../function.ts';
+import { allowReadingObjects } from '../grants.ts';
+import { Migration } from '../migration.ts';
+import { checkConsumerProps, type OutboxConsumerProps } from './props.ts';
+import { createQueues } from './queues.ts';
+import { Subscription } from './subscription.ts';
+
+/** Brings events to your function by way of a queue, and keeps the function's inbox. */
+export class OutboxConsumer extends Construct {
+  /** Present with a classic bus. */
+  readonly rule?: Rule;
+  /** Present with a V2 bus. */
+  readonly subscription?: Subscription;
+  /** A standard queue behind a classic bus, and otherwise a FIFO queue. */
+  readonly queue: Queue;
+  /** Holds what the handler kept failing on, and what the rule could not deliver. */
+  readonly deadLetterQueue: Queue;
+  readonly eventSource: EventSourceMapping;
+  readonly access: DatabaseAccess;
+  readonly logGroup: ILogGroup;
+  readonly migration?: Migration;
+  /** Absent when the inbox is kept for ever. */
+  readonly cleanupFunction?: IFunction;
+  readonly alarms: {
+    readonly deadLetters: Alarm;
+    readonly age: Alarm;
+    readonly undelivered?: Alarm;
+    readonly cleanup?: Alarm;
+  };
+
+  constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: OutboxConsumerProps,
+  ) {
+    super(scope, id);
+    checkConsumerProps(Stack.of(this), id, props);
+    const { bus, sources, types, handler, inbox: table = DEFAULT_INBOX, retention, maxAttempts } = props;
+    // Refuses a bad name now, and not halfway through a deployment.
+    inboxTables(table);
+
+    const isClassic = bus && !('eventBusV2Arn' in bus);
+    const { queue, deadLetterQueue } = createQueues(this, { handler, fifo: !isClassic, maxAttempts });
+    this.queue = queue;
+    this.deadLetterQueue = deadLetterQueue;
+    const pattern = { source: sources?.slice(), detailType: types?.slice() };
+    if (isClassic) {
+      const targets = [new SqsQueue(queue, { deadLetterQueue })];
+      this.rule = new Rule(this, 'Rule', { eventBus: bus, eventPattern: pattern, targets });
+    } else if (bus) {
+      this.subscription = new Subscription(this, 'Subscription', { eventBusArn: bus.eventBusV2Arn, pattern, queue });
+    }
+    this.eventSource = this.connectHandler();
+
+    this.access = new DatabaseAccess(this, 'Access', props);
+    this.logGroup = createLogGroup(this);
+    const settings = toEnvironment({ name: `${Stack.of(this).stackName}/${id}`, table });
+    if (props.migrate !== false) {
+      const { access, logGroup } = this;
+      this.migration = new Migration(this, 'Migration', { bundle: 'inbox-migration', access, logGroup, settings });
+      this.eventSource.node.addDependency(this.migration.resource);
+    }
+    if (retention !== 'forever') {
+      this.cleanupFunction = this.createCleanup({ ...settings, ...toEnvironment({ retention: textOf(retention) }) });
+    }
+    this.alarms = this.createAlarms();
+  }
+
+  private connectHandler(): EventSourceMapping {
+    const { handler, payloadBucket, maxConcurrency = 10 } = this.props;
+    this.queue.grantConsumeMessages(handler);
+    if (payloadBucket) handler.addEnvironment(PAYLOAD_BUCKET_VARIABLE, payloadBucket.bucketName);
+    allowReadingObjects(handler, payloadBucket);
+    return new EventSourceMapping(this, 'EventSource', {
+      target: handler,
+      eventSourceArn: this.queue.queueArn,
+      // Without this, Lambda ignores the list of failures and deletes the whole batch.
+      reportBatchItemFailures: true,
+      maxConcurrency,
+    });
+  }
+
+  private createCleanup(environment: Environment): IFunction {
+    const cleanup = bundledFunction(this, 'Cleanup', {
+      bundle: 'inbox-cleanup',
+      description: 'Deletes inbox rows that are past retention',
+      access: this.access,
+      logGroup: this.logGroup,
+      timeout: Duration.minutes(15),
+      environment,
+    });
+    if (this.migration) cleanup.node.addDependency(this.migration.resource);
+    scheduleDaily(this, 'Schedule', cleanup, schedulerRole(this, 'ScheduleRole'));
+    return cleanup;
+  }
+
+  private createAlarms(): OutboxConsumer['alarms'] {
+    const { alarmTopic, maxAge = Duration.minutes(15) } = this.props;
+    const alarm = (id: string, meaning: string, condition: AlarmProps): Alarm =>
+      notifyingAlarm(
+        this,
+        id,
+        { alarmDescription: `${meaning} See docs/consumer.md#alarms`, ...condition },
+        alarmTopic,
+      );
+    const age = above(this.queue.metricApproximateAgeOfOldestMessage(), maxAge.toSeconds());
+    const { deadLetterQueue, subscription, cleanupFunction: cleanup } = this;
+    return {
+      deadLetters: alarm(
+        'DeadLettersAlarm',
+        'Events could not be applied, or a saga is stuck.',
+        holds(deadLetterQueue),
+      ),
+      age: alarm('AgeAlarm', `Events have waited over ${maxAge.toHumanString()}.`, age),
+      undelivered:
+        subscription && alarm('UndeliveredAlarm', 'The bus gave up on events.', holds(subscription.undeliveredQueue)),
+      cleanup: cleanup && alarm('CleanupAlarm', "Pruning failed on all of the day's attempts.", givenUp(cleanup)),
+    };
+  }
+}
+
+function above(metric: Metric, threshold: number): AlarmProps {
+  // A queue that has long been empty reports nothing.
+  return { metric, threshold, evaluationPeriods: 1, treatMissingData: TreatMissingData.NOT_BREACHING };
+}
+
+const holds = (queue: Queue): AlarmProps => above(queue.metricApproximateNumberOfMessagesVisible(), 0);

@@ -1,0 +1,53 @@
+import { Names, Stack } from 'aws-cdk-lib';
+import type { EventPattern } from 'aws-cdk-lib/aws-events';
+import { CfnSubscriber } from 'aws-cdk-lib/aws-eventsv2';
+import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { type IQueue, Queue } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { acknowledge, allow } from '../grants.ts';
+import { DURABLE } from './queues.ts';
+
+interface SubscriptionProps {
+  readonly eventBusArn: string;
+  readonly pattern: EventPattern;
+  readonly queue: IQueue;
+}
+
+/** Brings a V2 bus's events to a FIFO queue, each aggregate's in order. */
+export class Subscription extends Construct {
+  readonly subscriber: CfnSubscriber;
+  /** Holds the ids of the events that the bus gave up on. */
+  readonly undeliveredQueue: Queue;
+
+  constructor(scope: Construct, id: string, { eventBusArn, pattern, queue }: SubscriptionProps) {
+    super(scope, id);
+    this.undeliveredQueue = new Queue(this, 'Undelivered', DURABLE);
+    acknowledge(this.undeliveredQueue, { SQS3: "This is the subscriber's dead-letter queue." });
+    const role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('events.amazonaws.com') });
+    allow(role, ['sqs:SendMessage'], [queue.queueArn, this.undeliveredQueue.queueArn]);
+
+    const stack = Stack.of(this);
+    const filter = stack.toJsonString({ source: pattern.source, 'detail-type': pattern.detailType });
+    const others = stack.node.findAll().filter((each) => CfnSubscriber.isCfnSubscriber(each) && each.stack === stack);
+    this.subscriber = new CfnSubscriber(this, 'Subscriber', {
+      name: Names.uniqueResourceName(this, { maxLength: 64 }),
+      eventBusArn,
+      type: 'FIFO',
+      filterConfiguration: { filters: [{ scope: 'DATA', pattern: filter }] },
+      transformer: { type: 'RAW' },
+      invokeConfiguration: {
+        targetArn: queue.queueArn,
+        roleArn: role.roleArn,
+        sqsParameters: {
+          messageGroupId: '{% $events.SystemMetadata.EventGroupId %}',
+          messageDeduplicationId: '{% $events.SystemMetadata.DeduplicationId %}',
+        },
+      },
+      // The most allowed. By default the bus gives up after five minutes.
+      retryPolicy: { maxRetryAttempts: 185, maxEventAgeInSeconds: 86_400 },
+      onFailureConfiguration: { arn: this.undeliveredQueue.queueArn },
+    });
+    // A bus refuses to make or delete two subscribers at once.
+    this.subscriber.node.addDependency(role, ...others);
+  }
+}
