@@ -1,6 +1,5 @@
 import postgres from 'postgres';
-import { OutboxError } from '../errors.ts';
-import { identifier } from './quote.ts';
+import { readDatabaseUrl } from './database-url.ts';
 import { type TlsSettings, tlsFor } from './tls.ts';
 
 export type Sql = postgres.Sql;
@@ -29,16 +28,6 @@ export interface ConnectOptions {
   /** The longest that one statement may take; 0 for no limit. @default 10 */
   readonly timeoutSeconds?: number;
 }
-
-/** Services share their URL with Prisma, whose own parameters the server would refuse. */
-const PRISMA_PARAMETERS = [
-  'schema',
-  'connection_limit',
-  'pool_timeout',
-  'socket_timeout',
-  'pgbouncer',
-  'statement_cache_size',
-];
 
 /** A pool that sets nothing on its sessions, so that it works through a transaction pooler and pins no proxy. */
 export function connect(target: DatabaseTarget, { connections = 3, timeoutSeconds = 10 }: ConnectOptions = {}): Sql {
@@ -73,33 +62,22 @@ function connectToAddress(address: DatabaseAddress, options: DriverOptions): Sql
 }
 
 function connectToUrl(text: string, options: DriverOptions): Sql {
-  // A raw / ? or # in a password would move the rest of it into the host or database name, which errors show.
-  if (!/^postgres(ql)?:\/\/[^/?#]*(\/[^?#@]*)?(\?([\w.]+=[^#]*)?)?$/.test(text) || !URL.canParse(text)) {
-    throw new OutboxError(
-      'BAD_DATABASE_URL',
-      'The database URL cannot be read.',
-      'Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with special characters percent-encoded.',
-    );
-  }
-  const url = new URL(text);
-  const query = Object.fromEntries(url.searchParams);
-  for (const name of [...PRISMA_PARAMETERS, 'ssl', 'sslmode', 'sslrootcert']) url.searchParams.delete(name);
-  if (query.schema && query.schema !== 'public') url.searchParams.set('search_path', identifier(query.schema));
-
+  const { url, ...tls } = readDatabaseUrl(text);
   // The driver alone knows which hosts the URL and the PG* variables come to. A pool opens nothing until it is used.
-  const ssl = tlsFor(postgres(url.href).options.host, {
-    sslmode: query.sslmode ?? (query.ssl === 'true' ? 'require' : process.env.PGSSLMODE || undefined),
-    sslrootcert: query.sslrootcert || process.env.PGSSLROOTCERT || undefined,
-  });
-  return postgres(url.href, { ...options, ssl });
+  return postgres(url, { ...options, ssl: tlsFor(postgres(url).options.host, tls) });
 }
 
 /** One more connection with a pool's address, TLS and credentials, and no limit on a statement's time. */
-export function connectAlongside(sql: Sql, parameters: Readonly<Record<string, string>> = {}): Sql {
+export function connectAlongside(
+  sql: Sql,
+  parameters: Readonly<Record<string, string>> = {},
+  { prepare = false } = {},
+): Sql {
   const { connection, ...resolved } = sql.options;
   return postgres({
     ...resolved,
     max: 1,
+    prepare,
     query_timeout: 0,
     queue_timeout: 0,
     max_lifetime: null,

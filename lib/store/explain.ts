@@ -32,7 +32,11 @@ const KNOWN: Readonly<Record<string, readonly [code: string, remedy: string]>> =
 
 /** Gives a database error its remedy, where the user has one. Any other error is returned as it is. */
 export function explainDatabaseError(error: unknown): unknown {
-  const known = KNOWN[codeOf(error) ?? ''];
+  // An unknown object ends the session only if it is a setting that was given at login.
+  const atLogin = codeOf(error) === '42704' && (error as { severity?: string }).severity === 'FATAL';
+  const known = atLogin
+    ? (['BAD_DATABASE_URL', 'Take that parameter out of DATABASE_URL.'] as const)
+    : KNOWN[codeOf(error) ?? ''];
   if (!known) return error;
   return new OutboxError(known[0], `The database cannot be used: ${messageOf(error)}.`, known[1], { cause: error });
 }

@@ -88,9 +88,24 @@ test.each(['hun/ter2', '12/hunter2', '12?hunter2', '12#hunter2'])(
   },
 );
 
-test("takes a URL with Prisma's parameters", async () => {
-  const sql = at('127.0.0.1', 'schema=Billing&connection_limit=1&pgbouncer=true');
-  expect(await sql`show search_path`).toEqual([{ search_path: '"Billing"' }]);
+test.each([
+  ['postgresql://postgres@HERE/postgres?schema=Billing&connection_limit=1&pgbouncer=true', '"Billing"'],
+  ['jdbc:postgresql://HERE/postgres?user=postgres&currentSchema=billing', 'billing'],
+  ['postgresql+psycopg://postgres@HERE/postgres?options=-c search_path=billing&keepalives=1', 'billing'],
+  [' postgres://postgres:p@ss@HERE,HERE/postgres?pool=5&serverVersion=16&charset=utf8&sslmode=\r\n', '"$user", public'],
+  ['postgres://postgres@/postgres?host=HERE&client_encoding=LATIN1', '"$user", public'],
+])('takes the URL %j', async (url, path) => {
+  const sql = relayPool(url.replaceAll('HERE', `127.0.0.1:${server.port}`));
+  expect(await sql`select current_setting('search_path') as path, chr(233) as text`).toEqual([{ path, text: 'é' }]);
+});
+
+test('says what is wrong with a URL', async () => {
+  expect(() => connect('"postgres://127.0.0.1/shop"')).toThrow('no quotes');
+  expect(() => connect('postgres://127.0.0.1:99999/shop')).toThrow('port');
+  expect(await at('127.0.0.1', 'shema=billing')`select`.catch(explainDatabaseError)).toMatchObject({
+    code: 'BAD_DATABASE_URL',
+    problem: expect.stringContaining('"shema"'),
+  });
 });
 
 test('each new connection fetches its credentials, and a wrong password is not shown', async () => {
