@@ -10,6 +10,8 @@ export interface Column {
   readonly declared: string;
   /** For a domain over an enum, that enum: PostgreSQL compares and hashes such a value only after a cast. */
   readonly castTo?: string | null;
+  /** An enum's values. */
+  readonly labels?: readonly string[] | null;
   /** What fills the column when an insert leaves it out. */
   readonly filledBy: 'sequence' | 'default' | 'expression' | null;
 }
@@ -33,10 +35,19 @@ export interface Table extends TableName {
   readonly references: readonly Reference[];
 }
 
-/** Splits `[schema.]name`. Case is kept, and nothing needs quoting. */
+/** Splits `[schema.]name`. Case is kept and nothing needs quoting, but a part may be quoted as in SQL. */
 export function splitTableName(text: string): { schema: string | null; name: string } {
-  const dot = text.indexOf('.');
-  return { schema: dot < 0 ? null : text.slice(0, dot), name: text.slice(dot + 1) };
+  const [, schema, name = text] = /^(?!"(?:[^"]|"")+"$)("(?:[^"]|"")+"|[^.]*)\.(.*)$/s.exec(text) ?? [];
+  return { schema: schema === undefined ? null : unquoted(schema), name: unquoted(name) };
+}
+
+const unquoted = (part: string): string => /^"((?:[^"]|"")+)"$/.exec(part)?.[1]?.replaceAll('""', '"') ?? part;
+
+/** Where `[schema.]name` would be created. */
+export async function placeFor(sql: Queryable, text: string): Promise<TableName> {
+  const { schema, name } = splitTableName(text);
+  const [{ home }] = await sql<[{ home: string }]>`select coalesce(current_schema()::text, 'public') as home`;
+  return { schema: schema ?? home, name };
 }
 
 export function columnOf({ columns }: Table, wanted: string): Column | undefined {
@@ -46,7 +57,7 @@ export function columnOf({ columns }: Table, wanted: string): Column | undefined
 export const filledOnInsert = ({ nullable, filledBy }: Column): boolean => !nullable || filledBy !== null;
 
 /** `detail` ends the sentence that says so. */
-export function tableMissing(name: string, detail = ''): OutboxError {
+export function tableMissing(name: string, detail: string): OutboxError {
   const problem = `The database has no table "${name}"${detail}.`;
   return new OutboxError('TABLE_MISSING', problem, 'Check --table ([schema.]name, case kept).');
 }
@@ -63,6 +74,7 @@ export async function findTable(sql: Queryable, text: string): Promise<(Table & 
           'declared', format_type(a.atttypid, a.atttypmod),
           'castTo', case when base.typtype = 'e' and base.oid <> a.atttypid
             then format('%s.%I', base.typnamespace::regnamespace, base.typname) end,
+          'labels', (select json_agg(enumlabel order by enumsortorder) from pg_enum where enumtypid = base.oid),
           'filledBy', case
             when a.attgenerated <> '' then 'expression'
             when a.attidentity <> '' or exists (

@@ -14,3 +14,7 @@ export function dollarQuoted(body: string): string {
   while (body.includes(tag)) tag = `${tag.slice(0, -1)}_$`;
   return `${tag}${body}${tag}`;
 }
+
+export function script(statements: readonly string[]): string {
+  return statements.map((statement) => `${statement};\n`).join('');
+}

@@ -1,5 +1,7 @@
+import { OutboxError } from '../errors.ts';
 import type { Queryable } from './connect.ts';
 import type { Mapping } from './mapping.ts';
+import { GUARD_TRIGGER } from './schema/triggers.ts';
 import { MIGRATIONS } from './schema/versions.ts';
 
 /** Migrations only add, so a release also runs on any later version. */
@@ -31,4 +33,17 @@ export async function findRegistration(sql: Queryable, tableOid: number): Promis
       grantees, source, destination
     from outbox_relay.outboxes where relation::oid = ${tableOid}`;
   return registration;
+}
+
+/** Names the outboxes that are there, since creating one under a mistyped name would leave the real one unsent. */
+export async function outboxMissing(sql: Queryable, name: string): Promise<OutboxError> {
+  const others = await sql<{ name: string }[]>`
+    select nspname || '.' || relname as name
+    from pg_trigger join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
+    where tgname = ${GUARD_TRIGGER} and nspname <> 'outbox_relay' order by 1 limit 10`;
+  const next = others.length
+    ? `. Its outboxes include ${others.map((other) => other.name).join(', ')}.`
+    : ', or set the table up with "outbox-relay migrate".';
+  const problem = `The database has no table "${name}".`;
+  return new OutboxError('TABLE_MISSING', problem, `Check --table ([schema.]name, case kept)${next}`);
 }

@@ -11,13 +11,19 @@ import { createService, drain, insertNumbers, PLAIN_TABLE } from './service.ts';
 const FIELDS = { id: 'id', type: 'type', payload: 'payload' };
 const marked = (published) => ({ mapping: { ...FIELDS, published } });
 const status = (pending, value) => marked({ column: 'status', pending: [pending], value });
-const trigger = (body) => `create function touch() returns trigger language plpgsql as 'begin ${body}; return new; end';
-  create trigger touch before update on outbox for each row execute function touch()`;
+const trigger = (
+  body,
+  event = 'update',
+) => `create function touch() returns trigger language plpgsql as 'begin ${body}; return new; end';
+  create trigger touch before ${event} on outbox for each row execute function touch()`;
 const AUDIT = `create table audit (id bigint); ${trigger('insert into audit values (new.id)')}`;
 
 const REFUSALS = [
   ['alter table outbox drop constraint outbox_pkey; create publication feed for all tables', {}, 'replica identity'],
   [AUDIT, {}, 'UPDATE trigger "touch"'],
+  [trigger("raise exception ''append only''"), { commitOrder: false }, 'stops every update'],
+  [trigger('return null', 'delete').replace('return new;', ''), marked('delete'), 'stops every delete'],
+  ['alter table outbox alter payload type oid using 0', marked({ column: 'sent_at' }), 'large object'],
   ['create table child () inherits (outbox)', {}, 'inherit'],
   ['create rule keep as on delete to outbox do instead nothing', {}, 'rule'],
   ['alter table outbox add relay_claimed_by varchar(20)', {}, 'rename column relay_claimed_by'],
@@ -47,6 +53,9 @@ const REFUSALS = [
   ['', { existing: 'skip' }, 'says which of its rows are pending'],
   ['', { grantTo: 'nobody at all' }, 'no role'],
   ['', { table: 'Outbox' }, 'but it has "public.outbox"'],
+  ['', { table: '"Outbox"' }, 'but it has "public.outbox"'],
+  ['', { table: 'outboxes' }, 'but it has "public.outbox" (to make a new one, name its schema)'],
+  ['create table order_events ()', { table: 'OrderEvent' }, 'but it has "public.order_events"'],
   ['create view feed as select 1', { table: 'feed' }, 'but it has the view "public.feed"'],
   ['create schema billing; create table billing.events ()', { table: 'events' }, 'but it has "billing.events"'],
   [`${insertNumbers(1, 1)}; alter table outbox add constraint late check (id > 1) not valid`, {}, 'constraint "late"'],
@@ -162,4 +171,17 @@ test('uninstall refuses while an event would be lost, and leaves other outboxes'
   expect(await service.migrate({ table: 'other' })).toEqual({ outcome: 'unchanged' });
   await service.migrate();
   expect(await service.sent()).toEqual([1, 2, 3]);
+});
+
+test("uninstall leaves the service's own relay_* columns, and names a view that needs ours", async () => {
+  const service = await createService(`${PLAIN_TABLE}; alter table outbox add relay_attempts int, add relay_error text;
+    insert into outbox (sent_at, relay_attempts, relay_error) values (now(), 3, 'timeout')`);
+  await service.migrate();
+  await service.run('create view report as select * from outbox');
+  const remove = (table) => uninstall(service.pool, { table });
+  await expect(remove('outbox')).rejects.toThrow('view report depends on');
+  await expect(remove('typo')).rejects.toThrow('Its outboxes include public.outbox.');
+  await service.run('drop view report');
+  await remove('outbox');
+  expect(await service.value('select relay_attempts || relay_error from outbox')).toBe('3timeout');
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findTable } from '../../lib/store/catalogue.ts';
+import { findTable, splitTableName } from '../../lib/store/catalogue.ts';
 import { recogniseMapping } from '../../lib/store/recognition/recognise.ts';
 import { createService } from './service.ts';
 
@@ -21,6 +21,8 @@ const READINGS = [
   [`${CORE}, message_key text unique, order_uuid uuid`, '"order_uuid" may be the aggregateId'],
   [`${CORE}, send_at timestamptz`, '"send_at" may say when an event is due, or that it is published'],
   [`${CORE}, sent_at timestamptz, status_code int`, 'which values of "status_code"'],
+  [`${CORE}, status step`, 'which values of "status" (a, b)'],
+  [`${CORE}, is_new boolean`, 'if true means published'],
   [`${CORE}, sent_flag char(1)`, '"sent_flag" may say what is published'],
   [`${CORE}, progress step`, '"progress" may say what is published'],
 ];
@@ -33,4 +35,15 @@ test('reads what has one sensible reading, and names the doubt otherwise', async
     if (typeof expected === 'string') expect(() => recogniseMapping(table), columns).toThrow(expected);
     else expect(recogniseMapping(table), columns).toMatchObject(expected);
   }
+});
+
+test.each([
+  ['OutboxEvent', null, 'OutboxEvent'],
+  ['"OutboxEvent"', null, 'OutboxEvent'],
+  ['dispatch."TripEvent"', 'dispatch', 'TripEvent'],
+  ['"my.app"."a""b"', 'my.app', 'a"b'],
+  ['"a.b"', null, 'a.b'],
+  ['a.b"c.d', 'a', 'b"c.d'],
+])('the table name %s is read with or without the quotes of SQL', (text, schema, name) => {
+  expect(splitTableName(text)).toEqual({ schema, name });
 });

@@ -21,7 +21,15 @@ const range = (count) => Array.from({ length: count }, (_, index) => index + 1);
 test.each([
   ['created', ''],
   ['adopted', `${PLAIN_TABLE}; ${insertNumbers(1, 2500, 'g % 50')}`],
-])('racing migrations leave one table %s', async (outcome, setup) => {
+  [
+    'adopted',
+    `${PLAIN_TABLE} partition by hash (id);
+    ${range(3)
+      .map((n) => `create table part_${n} partition of outbox for values with (modulus 3, remainder ${n - 1})`)
+      .join(';')};
+    ${insertNumbers(1, 9)}`,
+  ],
+])('racing migrations leave one table %s: %#', async (outcome, setup) => {
   const service = await createService(setup);
   const results = await Promise.all(range(4).map(() => migrate(relayPool(service.url), { table: 'outbox' })));
   expect(results).toContainEqual({ outcome });
@@ -66,7 +74,7 @@ test('an adoption that is stopped at every step resumes, and keeps relays off un
   for (;;) {
     const stop = new AbortController();
     const onProgress = (message) => {
-      if (message.startsWith('Next') && !seen.has(message) && !message.includes('record version')) stop.abort();
+      if (message.startsWith('Step') && !seen.has(message) && !message.includes('record version')) stop.abort();
       seen.add(message);
     };
     if ((await service.migrate({ signal: stop.signal, onProgress })).outcome !== 'unfinished') break;
@@ -107,6 +115,13 @@ test('an index build outlives its caller, and one that was killed is repaired', 
   expect(await service.migrate()).toEqual({ outcome: 'adopted' });
   expect(await service.value(invalid)).toBe(0);
   expect(await service.sent()).toEqual(range(4));
+});
+
+test('a time limit that ends an index build ends the migration too', async () => {
+  const service = await createService(PLAIN_TABLE);
+  await service.run(`alter database ${service.name} set lock_timeout = '50ms'`);
+  await service.hold(OLD_SNAPSHOT);
+  await expect(service.migrate()).rejects.toThrow('no statement_timeout or lock_timeout');
 });
 
 test.each([

@@ -6,7 +6,7 @@ import { OutboxError, printable } from '../../errors.ts';
 import { migrateOutbox, printOutboxMigration } from '../../operations/migrate.ts';
 import { settings } from '../../settings.ts';
 import { readMappingFile } from '../../store/mapping.ts';
-import { script } from '../../store/migrations/print.ts';
+import { script } from '../../store/quote.ts';
 import { UnclearMapping } from '../../store/recognition/recognise.ts';
 import { parseFlags, stopSignal, subcommand, withDatabase } from '../command.ts';
 import { print } from '../output.ts';

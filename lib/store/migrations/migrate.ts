@@ -4,11 +4,11 @@ import { explainDatabaseError } from '../explain.ts';
 import { type Mapping, parseMapping } from '../mapping.ts';
 import type { TableShape } from '../schema/default-table.ts';
 import { MIGRATIONS, type Migration } from '../schema/versions.ts';
-import { inTransaction, patiently, runAll, takeTurn } from './apply/locks.ts';
+import { patientTransaction, runAll, takeTurn } from './apply/locks.ts';
 import { findBuilds, LongRunning, type LongRunningOptions } from './apply/long-running.ts';
 import { preflight } from './checks/preflight.ts';
 import { type OutboxDefinition, readState } from './plan/state.ts';
-import { plan, type Step } from './plan/steps.ts';
+import { plan } from './plan/steps.ts';
 
 export interface MigrateOptions extends OutboxDefinition, LongRunningOptions {}
 
@@ -27,8 +27,8 @@ export async function migrate(sql: Sql, options: MigrateOptions, migrations = MI
   const wanted = normalised(options);
   const slow = new LongRunning(sql, wanted);
   try {
-    const before = await patiently(sql, wanted.table, () =>
-      inTransaction(sql, (tx) => takeTurn(tx).then(() => readState(tx, wanted, migrations))),
+    const before = await patientTransaction(sql, wanted.table, (tx) =>
+      takeTurn(tx).then(() => readState(tx, wanted, migrations)),
     );
     if (plan(before).length === 0) return { outcome: 'unchanged' };
     for (const note of await preflight(sql, before, wanted, (work) => slow.scan(work))) wanted.onProgress?.(note);
@@ -42,7 +42,7 @@ export async function migrate(sql: Sql, options: MigrateOptions, migrations = MI
   }
 }
 
-/** Plans afresh before each step, since a racing migration may have taken it. True if this one took any. */
+/** Plans afresh in each turn, since a racing migration may have taken the step. True if there was any to take. */
 async function takeSteps(
   sql: Sql,
   slow: LongRunning,
@@ -50,35 +50,34 @@ async function takeSteps(
   migrations: readonly Migration[],
 ): Promise<boolean> {
   let numbered = false;
-  let worked = false;
 
-  const begin = async (tx: TransactionSql): Promise<{ number: number; step: Step | 'wait' | undefined }> => {
+  /** Does the part of the next step that needs the turn, and returns the rest of it. */
+  const begin = async (tx: TransactionSql): Promise<(() => Promise<void>) | undefined> => {
     await takeTurn(tx);
     // Before the state is read, or a build that ended in between would look interrupted.
     const building = await findBuilds(tx);
     const now = await readState(tx, wanted, migrations);
     const { number } = now.layout;
     const step = plan(now).find(({ kind }) => kind !== 'numbering' || !numbered);
-    if (step && building.some((build) => build.outbox === number)) return { number, step: 'wait' };
-    if (step && now.oid) wanted.onProgress?.(`Next: ${step.purposes.join(', ')}.`);
-    if (step?.kind === 'transaction') await runAll(tx, step.statements);
-    if (step?.kind === 'build') await slow.startBuild(tx, step.statement, number);
-    return { number, step };
+    if (!step) return undefined;
+    if (building.some(({ outbox }) => outbox === number)) return () => slow.awaitBuild(number);
+    if (now.oid) wanted.onProgress?.(`Step: ${step.purposes.join(', ')}.`);
+    if (step.kind === 'builds') return slow.startBuilds(tx, step.builds, number);
+    if (step.kind === 'numbering') {
+      return async () => {
+        await slow.number(step.backlog);
+        numbered = true;
+      };
+    }
+    await runAll(tx, step.statements);
+    return async () => {};
   };
 
-  for (;;) {
+  for (let worked = false; ; worked = true) {
     wanted.signal?.throwIfAborted();
-    const step = await patiently(sql, wanted.table, async () => {
-      const { number, step } = await inTransaction(sql, begin);
-      if (step === 'wait' || step?.kind === 'build') await slow.awaitBuild(number);
-      return step;
-    });
-    if (!step) return worked;
-    worked = true;
-    if (step !== 'wait' && step.kind === 'numbering') {
-      await slow.number(step.backlog);
-      numbered = true;
-    }
+    const finish = await patientTransaction(sql, wanted.table, begin);
+    if (!finish) return worked;
+    await finish();
   }
 }
 

@@ -1,15 +1,12 @@
 import { printable } from '../../errors.ts';
 import type { Sql } from '../connect.ts';
-import { dollarQuoted } from '../quote.ts';
+import { dollarQuoted, script } from '../quote.ts';
 import { LongRunning } from './apply/long-running.ts';
 import { preflight } from './checks/preflight.ts';
 import { type MigrateOptions, normalised } from './migrate.ts';
 import type { Backlog } from './plan/backlog.ts';
 import { readState } from './plan/state.ts';
 import { plan, type Step } from './plan/steps.ts';
-
-export const script = (statements: readonly string[]): string =>
-  statements.map((statement) => `${statement};\n`).join('');
 
 const comment = (text: string): string => `-- ${printable(text)}\n`;
 
@@ -34,7 +31,7 @@ export async function printMigration(sql: Sql, options: MigrateOptions): Promise
 
 function printStep(step: Step): string {
   const title = comment(`To ${step.purposes.join(', ')}.`);
-  if (step.kind === 'build') return title + script([step.statement]);
+  if (step.kind === 'builds') return title + script(step.builds.map(({ statement }) => statement));
   return (
     title + script(step.kind === 'transaction' ? ['begin', ...step.statements, 'commit'] : numbering(step.backlog))
   );

@@ -1,17 +1,19 @@
-import type { TransactionSql } from 'postgres';
-import { OutboxError } from '../../errors.ts';
-import { findTable, type Table, tableMissing } from '../catalogue.ts';
+import type { PostgresError, TransactionSql } from 'postgres';
+import { codeOf, OutboxError } from '../../errors.ts';
+import { findTable, type Table } from '../catalogue.ts';
 import type { Queryable, Sql } from '../connect.ts';
 import { explainDatabaseError } from '../explain.ts';
 import { Layout } from '../layout.ts';
 import { markersOf, OWN_MARKER } from '../mapping.ts';
 import { identifier } from '../quote.ts';
-import { findRegistration, hasRegistry, type Registration } from '../registry.ts';
+import { findRegistration, hasRegistry, outboxMissing, type Registration } from '../registry.ts';
 import { dropTrigger } from '../schema/triggers.ts';
 import { relayColumns } from '../schema/versions.ts';
-import { inTransaction, lockBriefly, patiently, runAll, takeTurn } from './apply/locks.ts';
+import { lockBriefly, patientTransaction, runAll, takeTurn } from './apply/locks.ts';
 import { dropIndex } from './plan/index-changes.ts';
 import { forgetDroppedOutboxes, forgetOutbox, readInstalled } from './plan/installed.ts';
+
+const DEPENDED_ON = '2BP01';
 
 export interface UninstallOptions {
   readonly table: string;
@@ -26,10 +28,12 @@ export interface UninstallResult {
 /** Removes what `migrate` added, in one short transaction. The table and its rows stay, whoever made it. */
 export async function uninstall(sql: Sql, options: UninstallOptions): Promise<UninstallResult> {
   try {
-    const removed = await patiently(sql, options.table, () => inTransaction(sql, (tx) => removeOutbox(tx, options)));
+    const removed = await patientTransaction(sql, options.table, (tx) => removeOutbox(tx, options));
     return { outcome: removed ? 'uninstalled' : 'not installed' };
   } catch (error) {
-    throw explainDatabaseError(error);
+    if (codeOf(error) !== DEPENDED_ON) throw explainDatabaseError(error);
+    const problem = `The relay's columns are in use: ${(error as PostgresError).detail?.replaceAll('\n', '; ')}.`;
+    throw new OutboxError('UNSAFE_TABLE', problem, 'Drop that, or make it again without them. Nothing was changed.');
   }
 }
 
@@ -38,7 +42,7 @@ export async function removeOutbox(tx: TransactionSql, options: UninstallOptions
   await takeTurn(tx);
   const leftovers = (await hasRegistry(tx)) ? await forgetDroppedOutboxes(tx) : [];
   const table = await findTable(tx, options.table);
-  if (!table && leftovers.length === 0) throw tableMissing(options.table);
+  if (!table && leftovers.length === 0) throw await outboxMissing(tx, options.table);
   await runAll(tx, leftovers);
   const registration = table && (await findRegistration(tx, table.oid));
   if (registration) await strip(tx, table, registration, options);
@@ -59,13 +63,13 @@ async function strip(
   const ours = [...Object.keys(relayColumns(layout)), 'relay_created_at', OWN_MARKER];
   const columns = table.columns.filter(({ name }) => ours.includes(name) && !keptColumns.includes(name));
 
+  await runAll(tx, ['set local row_security = off', 'set local enable_seqscan = off', 'set local jit = off']);
   // Once so as to refuse without disturbing writers, and again when no more rows can come.
   if (version > 0) await assertNothingLost(tx, layout, options);
-  await runAll(tx, lockBriefly(layout.relation));
-  await tx`set local statement_timeout = '400ms'`;
+  await runAll(tx, [...lockBriefly(layout.relation), "set local statement_timeout = '400ms'"]);
   if (version > 0) await assertNothingLost(tx, layout, options);
-  await tx`set local statement_timeout to default`;
   await runAll(tx, [
+    'set local statement_timeout to default',
     ...installed.triggers.map(({ name }) => dropTrigger(layout.relation, identifier(name))),
     ...installed.indexes.filter(({ attached }) => !attached).map(dropIndex),
     ...columns.map(({ name }) => `alter table ${layout.relation} drop column ${name}`),
@@ -75,7 +79,6 @@ async function strip(
 
 async function assertNothingLost(tx: Queryable, layout: Layout, { keepPending }: UninstallOptions): Promise<void> {
   const t = layout.row('t');
-  await runAll(tx, ['set local row_security = off', 'set local enable_seqscan = off', 'set local jit = off']);
   const [{ waiting, delayed }] = await tx.unsafe<[{ waiting: boolean; delayed: boolean }]>(`select
     exists (select from ${layout.relation} t where ${t.inLine}) as waiting,
     exists (select from ${layout.relation} t where ${t.delayed}) as delayed`);
@@ -85,7 +88,7 @@ async function assertNothingLost(tx: Queryable, layout: Layout, { keepPending }:
   throw new OutboxError(
     'UNPUBLISHED_EVENTS',
     `${layout.relation} holds unpublished events. Nothing was changed.`,
-    `Let the relay publish them, or discard them.${forgotten ? '' : ' If another relay takes over, add --keep-pending.'}`,
+    `See them with "outbox-relay list". Let the relay publish them, or discard them.${forgotten ? '' : ' If another relay takes over, add --keep-pending.'}`,
   );
 }
 

@@ -6,6 +6,8 @@ import { identifier, literal } from '../quote.ts';
 import { KEY_TYPES, STATUS_TYPES, TIME_TYPES } from './usual-names.ts';
 
 const FIELD_TYPES: Readonly<Record<string, readonly [RegExp, string]>> = {
+  // Hibernate's @Lob makes one. Its number would be sent in place of the event.
+  payload: [/^(?!oid$)/, 'held in the row, not in a large object'],
   aggregateId: [KEY_TYPES, 'text, an integer, a uuid or an enum'],
   aggregateType: [KEY_TYPES, 'text, an integer, a uuid or an enum'],
   createdAt: [TIME_TYPES, 'a timestamp'],

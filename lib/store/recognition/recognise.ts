@@ -29,6 +29,7 @@ export class UnclearMapping extends OutboxError {
   }
 }
 
+const statusDraft = (column: string): Marker => ({ column, pending: ['<pending value>'], value: '<published value>' });
 const listed = (columns: readonly Column[]): string => columns.map(({ name }) => `"${name}"`).join(' or ');
 
 /** Whether the catalogue alone shows that no two rows share a value. */
@@ -114,8 +115,9 @@ function recogniseMarkers(columns: readonly Column[], doubts: string[]): Marker[
     doubts.push(`published could be ${listed([flag, time])}, or both`);
   }
   if (status) {
-    doubts.push(`only you know which values of "${status.name}" mean pending and published`);
-    return [{ column: status.name, pending: ['<pending value>'], value: '<published value>' }, ...markers];
+    const values = status.labels ? ` (${status.labels.join(', ')})` : '';
+    doubts.push(`only you know which values of "${status.name}"${values} mean pending and published`);
+    return [statusDraft(status.name), ...markers];
   }
   if (markers.length) return markers;
   if (stamps[0]) doubts.push(`"${stamps[0].name}" is filled on insert, so it cannot say what is published`);
@@ -127,7 +129,8 @@ function recogniseMarkers(columns: readonly Column[], doubts: string[]): Marker[
   const enums = columns.filter(({ type }) => type === 'enum');
   const suspects = [...new Set([...possible, ...columnsFor(MARKERS.other, columns), ...enums])];
   if (!suspects[0]) return [];
-  doubts.push(`${listed(suspects)} may say what is published (leave "published" out if nothing does)`);
+  const sense = suspects[0].type === 'bool' ? ', if true means published' : '';
+  doubts.push(`${listed(suspects)} may say what is published${sense} (leave "published" out if nothing does)`);
   const { name: column } = suspects[0];
-  return [possible.length ? { column } : { column, pending: ['<pending value>'], value: '<published value>' }];
+  return [possible.length ? { column } : statusDraft(column)];
 }

@@ -30,7 +30,7 @@ const FIRST: Migration = {
   version int not null default 0,
   routines text,
   commit_order boolean not null,
-  -- Lease columns that the table had before, and that uninstall leaves.
+  -- Columns that the table had before, and that uninstall leaves.
   kept_columns jsonb not null,
   grantees jsonb not null default '[]',
   source text,

@@ -3,21 +3,22 @@ import type { TransactionSql } from 'postgres';
 import { codeOf, OutboxError } from '../../../errors.ts';
 import { findTable } from '../../catalogue.ts';
 import type { Queryable, Sql } from '../../connect.ts';
+import { script } from '../../quote.ts';
 import { LOCK_SPACE } from '../../routines/routine.ts';
 
 const ATTEMPTS = 4;
 const REST_MS = 400;
 /** A lock that did not come in time, a cancelled statement, a deadlock. */
-const BUSY = ['55P03', '57014', '40P01'];
+export const BUSY = ['55P03', '57014', '40P01'];
 
+/** One round trip, so that a distant client keeps a lock no longer than a near one. */
 export async function runAll(tx: Queryable, statements: readonly string[]): Promise<void> {
-  for (const statement of statements) await tx.unsafe(statement);
+  if (statements.length > 0) await tx.unsafe(script(statements)).simple();
 }
 
 /** Migrations take turns, a transaction at a time: a session lock would not survive a pooler. */
-export async function takeTurn(tx: TransactionSql): Promise<void> {
-  await tx`set local lock_timeout = '5s'`;
-  await tx`select pg_advisory_xact_lock(${LOCK_SPACE}, 0)`;
+export function takeTurn(tx: TransactionSql): Promise<void> {
+  return runAll(tx, ["set local lock_timeout = '5s'", `select pg_advisory_xact_lock(${LOCK_SPACE}, 0)`]);
 }
 
 /** Every writer queues behind a statement that waits for the table, so the wait is kept well under a second. */
@@ -37,6 +38,10 @@ export function lockBriefly(relation: string): string[] {
 /** At a stricter level, the snapshot would be from before the wait and miss the previous turn's work. */
 export async function inTransaction<T>(sql: Sql, work: (tx: TransactionSql) => Promise<T>): Promise<T> {
   return (await sql.begin('isolation level read committed', work)) as T;
+}
+
+export function patientTransaction<T>(sql: Sql, table: string, work: (tx: TransactionSql) => Promise<T>): Promise<T> {
+  return patiently(sql, table, () => inTransaction(sql, work));
 }
 
 /** Tries `work` a few times while the table is busy, letting writers catch up in between. */

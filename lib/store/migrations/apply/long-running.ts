@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../../../errors.ts';
+import { codeOf, messageOf, OutboxError } from '../../../errors.ts';
 import { connectAlongside, type Queryable, type Sql } from '../../connect.ts';
 import { PREFIX } from '../../schema/indexes.ts';
 import type { Backlog } from '../plan/backlog.ts';
-import { CONCURRENT_BUILD } from '../plan/index-changes.ts';
-import { inTransaction, patiently, runAll, tableBusy } from './locks.ts';
+import { CONCURRENT_BUILD, type IndexBuild, type IndexBuilds } from '../plan/index-changes.ts';
+import { BUSY, patientTransaction, runAll, tableBusy, takeTurn } from './locks.ts';
 
 const POLL_MS = 100;
 const REPORT_EVERY_MS = 5000;
@@ -12,6 +12,7 @@ const REPORT_EVERY_MS = 5000;
 const BLOCKED_BUILD_MS = 30_000;
 const LONGEST_SCAN_MS = 3_600_000;
 const UNDEFINED_TABLE = '42P01';
+const DEADLOCK = '40P01';
 
 export interface LongRunningOptions {
   readonly table: string;
@@ -37,6 +38,16 @@ export async function findBuilds(sql: Queryable): Promise<Build[]> {
 
 async function findBuild(sql: Queryable, number: number): Promise<Build | undefined> {
   return (await findBuilds(sql)).find(({ outbox }) => outbox === number);
+}
+
+/** The next plan repairs a deadlock's victim. After a time limit or a cancellation, trying again would never end. */
+function afterFailedBuild(error: unknown): true {
+  if (codeOf(error) === DEADLOCK) return true;
+  if (!BUSY.includes(codeOf(error) ?? '')) throw error;
+  const remedy = 'Migrate as a role with no statement_timeout or lock_timeout; the work carries on from here.';
+  throw new OutboxError('INTERRUPTED', `The server ended an index build: ${messageOf(error)}.`, remedy, {
+    cause: error,
+  });
 }
 
 /** Work that grows with the table, on a connection with no time limit. `sql` keeps watch over it. */
@@ -75,12 +86,10 @@ export class LongRunning {
     let reportedAt = Date.now();
     for (;;) {
       signal?.throwIfAborted();
-      const [{ remaining }] = await patiently(this.sql, table, () =>
-        inTransaction(this.sql, async (tx) => {
-          await runAll(tx, backlog.batch);
-          return tx.unsafe<[{ remaining: number }]>(`select ${backlog.remaining}::float8 as remaining`);
-        }),
-      );
+      const [{ remaining }] = await patientTransaction(this.sql, table, async (tx) => {
+        await runAll(tx, backlog.batch);
+        return tx.unsafe<[{ remaining: number }]>(`select ${backlog.remaining}::float8 as remaining`);
+      });
       if (remaining === 0) return;
       if (Date.now() - reportedAt < REPORT_EVERY_MS) continue;
       reportedAt = Date.now();
@@ -88,8 +97,29 @@ export class LongRunning {
     }
   }
 
+  /** Starts the first build in the turn `tx`, and returns the rest of the work: the others, each in a turn of its own. */
+  async startBuilds(tx: Queryable, [first, ...others]: IndexBuilds, number: number): Promise<() => Promise<void>> {
+    await this.startBuild(tx, first, number);
+    return async () => {
+      await this.awaitBuild(number);
+      // A plan reads every partition, so the next is made only when a racing migration has joined in.
+      for (const build of others) {
+        this.options.signal?.throwIfAborted();
+        const raced = await patientTransaction(this.sql, this.options.table, async (tx) => {
+          await takeTurn(tx);
+          if (await findBuild(tx, number)) return true;
+          if ((await tx`select from pg_class where relname = ${build.name}`).count > 0) return true;
+          await this.startBuild(tx, build, number);
+          return false;
+        });
+        if (raced) return;
+        await this.awaitBuild(number);
+      }
+    };
+  }
+
   /** Returns once others can see the build, so that the turn can end and no two builds deadlock. */
-  async startBuild(tx: Queryable, statement: string, number: number): Promise<void> {
+  private async startBuild(tx: Queryable, { statement }: IndexBuild, number: number): Promise<void> {
     this.build = this.unhurried.unsafe(statement).execute();
     const ended = this.build.then(
       () => true,
@@ -103,7 +133,7 @@ export class LongRunning {
   /** Waits for this migration's build, or else for another's. */
   async awaitBuild(number: number): Promise<void> {
     const { table, signal } = this.options;
-    const ours = this.build?.then(() => true);
+    const ours = this.build?.then(() => true, afterFailedBuild);
     this.build = undefined;
     let blocked = { by: null as number | null, since: 0 };
     while (!(await Promise.race([sleep(POLL_MS), ...(ours ? [ours] : [])]))) {

@@ -10,6 +10,9 @@ import type { Finding } from './finding.ts';
 import { anyRow, assertMarkersAgree, assertRowsKeepTheirStanding, findRowHazards, type Scan } from './rows.ts';
 import { findTableHazards } from './table.ts';
 
+/** What two spellings of one table's name differ by, beside case: separators and a plural. */
+const SLIPS = '[_ -]|(?<=x)es$|s$';
+
 /** Throws, before anything is changed, if a migration would do harm. Returns what the user should know of it. */
 export async function preflight(
   sql: Queryable,
@@ -35,9 +38,7 @@ export async function preflight(
   else if (remarked) await assertRowsKeepTheirStanding(layout, registration.mapping, scan);
   if (!registration && !wanted.mapping) await assertMarkersAgree(layout, scan);
   // An adoption that resumes has passed these, and they read the whole table.
-  if (!registration || remapped) {
-    warnings.push(...refuseErrors(await findRowHazards(layout, scan)));
-  }
+  if (!registration || remapped) warnings.push(...refuseErrors(await findRowHazards(layout, scan)));
   return [
     `The mapping is ${JSON.stringify(layout.mapping)}.`,
     ...(layout.mapping.aggregateId ? [] : ['It has no aggregateId, so events are sent in no particular order.']),
@@ -55,17 +56,21 @@ function refuseErrors(findings: readonly Finding[]): string[] {
 
 /** A slip in the table's name or schema must not make a new, empty outbox and leave the real one unsent. */
 async function assertMeantToCreate(sql: Queryable, { layout: { table } }: State, given: string): Promise<void> {
-  const [alike] = await sql<{ name: string; view: boolean; elsewhere: boolean }[]>`
-    select nspname || '.' || relname as name, relkind in ('v', 'm') as view, nspname <> ${table.schema} as elsewhere
-    from pg_class c join pg_namespace n on n.oid = relnamespace
-    where relkind in ('r', 'p', 'v', 'm') and relpersistence <> 't' and lower(relname) = lower(${table.name})
-      and (nspname = ${table.schema} or ${splitTableName(given).schema === null} and relkind in ('r', 'p')
-        and not exists (select from pg_trigger where tgrelid = c.oid and tgname = ${GUARD_TRIGGER}))
+  const unqualified = splitTableName(given).schema === null;
+  const [alike] = await sql<{ name: string; view: boolean; certain: boolean }[]>`
+    select nspname || '.' || relname as name, relkind in ('v', 'm') as view, certain
+    from pg_class c join pg_namespace n on n.oid = relnamespace,
+      lateral (select nspname = ${table.schema} and lower(relname) = lower(${table.name}) as certain) slip
+    where relkind in ('r', 'p', 'v', 'm') and relpersistence <> 't'
+      and regexp_replace(lower(relname), ${SLIPS}, '', 'g') = regexp_replace(lower(${table.name}), ${SLIPS}, '', 'g')
+      and (certain or ${unqualified} and relkind in ('r', 'p') and (nspname = ${table.schema}
+        or not exists (select from pg_trigger where tgrelid = c.oid and tgname = ${GUARD_TRIGGER})))
       -- A racing migration may have just made the very table.
-      and not (nspname = ${table.schema} and relname = ${table.name} and relkind = 'r')`;
+      and not (nspname = ${table.schema} and relname = ${table.name} and relkind = 'r')
+    order by certain desc`;
   if (!alike) return;
   const found = `${alike.view ? 'the view ' : ''}"${alike.name}"`;
-  const hint = alike.elsewhere ? ' (to make a new one, name its schema)' : '';
+  const hint = alike.certain ? '' : ' (to make a new one, name its schema)';
   throw tableMissing(`${table.schema}.${table.name}`, `, but it has ${found}${hint}`);
 }
 

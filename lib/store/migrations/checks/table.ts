@@ -82,6 +82,26 @@ const updateTriggers: Check = async (sql, state, tables) => {
     );
 };
 
+const ALWAYS_RAISES = /^\s*begin\s+raise\s+(exception\b|')/i;
+const PASSES_ROW_ON = /\breturn\b(?!\s+null\s*;)/i;
+
+/** An append-only table cannot be leased or marked, and one that only pretends to delete would resend for ever. */
+const vetoingTriggers: Check = async (sql, { layout }, tables) => {
+  const triggers = await sql<{ name: string; body: string; updates: boolean; decides: boolean }[]>`
+    select distinct tgname as name, prosrc as body, tgtype & 16 <> 0 and tgattr::text = '' as updates, tgtype & 3 = 3 as decides
+    from pg_trigger join pg_proc p on p.oid = tgfoid join pg_language l on l.oid = prolang
+    where tgrelid = any(${tables}::text::oid[]) and tgenabled in ('O', 'A') and tgqual is null and lanname = 'plpgsql'
+      and (tgtype & 16 <> 0 and tgattr::text = '' or tgtype & 8 <> 0 and ${layout.mapping.published === 'delete'})`;
+  return triggers
+    .filter(({ body, decides }) => ALWAYS_RAISES.test(body) || (decides && !PASSES_ROW_ON.test(body)))
+    .map(({ name, updates }) =>
+      error(
+        `The trigger "${name}" stops every ${updates ? 'update' : 'delete'} of ${layout.relation}, so no row could be marked published.`,
+        `${updates ? 'Limit it to your own columns with UPDATE OF' : 'Leave "published" out of the mapping'}, or add --capture log.`,
+      ),
+    );
+};
+
 const rowSecurity: Check = async (sql, { oid, layout: { relation }, grantees }) => {
   const subjects = await sql<{ role: string }[]>`
     select rolname as role from pg_class c, pg_roles r
@@ -150,4 +170,13 @@ export function unlistedStatus(
   return [(alike.length > 0 ? error : warning)(problem, 'Add it to "pending" if such rows are to be sent.')];
 }
 
-const CHECKS = [structure, publications, updateTriggers, rowSecurity, foreignKeys, sharedColumns, markerDefault];
+const CHECKS = [
+  structure,
+  publications,
+  vetoingTriggers,
+  updateTriggers,
+  rowSecurity,
+  foreignKeys,
+  sharedColumns,
+  markerDefault,
+];

@@ -51,7 +51,9 @@ export function registryChanges({ migrations, registryVersion }: State): Change[
 export function registrationChanges(state: State): Change[] {
   const { layout, registration, oid, commitOrder, leftovers } = state;
   if (registration) return [];
-  const kept = LEASE_COLUMNS.filter((name) => hasColumn(state, name));
+  // With relay_order, the columns are ours: from a copy of an outbox, or from an ORM's migration.
+  const shared = hasColumn(state, 'relay_order') ? LEASE_COLUMNS : Object.keys(state.columns);
+  const kept = shared.filter((name) => hasColumn(state, name));
   return change(oid ? 'register the table' : 'create the table', [
     ...leftovers,
     !oid && createDefaultTable(layout.table),

@@ -5,11 +5,19 @@ import { type Change, change } from './changes.ts';
 import type { InstalledIndex } from './installed.ts';
 import type { State } from './state.ts';
 
-export interface IndexChanges {
+export interface IndexBuild {
+  readonly name: string;
+  /** To be run outside any transaction. */
+  readonly statement: string;
+}
+
+/** What one index needs: a build on the table, or one on each partition. */
+export type IndexBuilds = readonly [IndexBuild, ...IndexBuild[]];
+
+interface IndexChanges {
   /** Drops what an interrupted build left, which frees its name. */
   readonly repairs: Change[];
-  /** Each is one statement, to be run outside any transaction. */
-  readonly builds: Change[];
+  readonly concurrent: { readonly index: string; readonly builds: IndexBuilds }[];
   /** Quick once the builds are done. */
   readonly finish: Change[];
 }
@@ -21,19 +29,18 @@ export const dropIndex = ({ schema, name }: TableName): string => `drop index ${
 export function indexChanges({ layout, installed, oid }: State): IndexChanges {
   const { table, relation } = layout;
   const wanted = Object.entries(indexesOf(layout));
-  const built = (index: string): boolean => installed.indexes.some(({ name, valid }) => name === index && valid);
-  const missing = wanted.filter(([name]) => !built(name));
+  const built = new Set(installed.indexes.filter(({ valid }) => valid).map(({ name }) => name));
+  const missing = wanted.filter(([name]) => !built.has(name));
 
   // A partitioned index cannot be built concurrently, but it takes up matching indexes that its partitions have.
-  const builds = missing.flatMap(([index, definition]) =>
-    installed.leaves.flatMap((leaf) => {
+  const concurrent = missing.flatMap(([index, definition]) => {
+    const [first, ...others] = installed.leaves.flatMap((leaf) => {
       const target = identifier(leaf.schema, leaf.name);
       const name = table.partitioned ? `${index}_${shortHash(target)}` : index;
-      return change(`build the index ${name}`, [
-        !built(name) && `${CONCURRENT_BUILD}${name} on ${target} ${definition}`,
-      ]);
-    }),
-  );
+      return built.has(name) ? [] : { name, statement: `${CONCURRENT_BUILD}${name} on ${target} ${definition}` };
+    });
+    return first ? { index, builds: [first, ...others] as const } : [];
+  });
   const direct = table.partitioned || !oid ? missing : [];
 
   const own = installed.indexes.filter(({ attached }) => !attached);
@@ -41,7 +48,7 @@ export function indexChanges({ layout, installed, oid }: State): IndexChanges {
     valid && !wanted.some(([index]) => name.startsWith(index));
   return {
     repairs: change('drop an index that is not valid', own.filter(({ valid }) => !valid).map(dropIndex), true),
-    builds,
+    concurrent,
     finish: [
       ...direct.flatMap(([name, definition]) =>
         change(`create the index ${name}`, [`create index ${name} on ${relation} ${definition}`], true),

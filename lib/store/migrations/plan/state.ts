@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { findTable, splitTableName, tableMissing } from '../../catalogue.ts';
+import { findTable, placeFor, tableMissing } from '../../catalogue.ts';
 import type { Queryable } from '../../connect.ts';
 import { Layout } from '../../layout.ts';
 import { DEFAULT_MAPPING, type Mapping, markersOf } from '../../mapping.ts';
@@ -54,9 +54,7 @@ export async function readState(
 ): Promise<State> {
   const found = await findTable(sql, wanted.table);
   const registration = found && (await findRegistration(sql, found.oid));
-  const { schema, name } = splitTableName(wanted.table);
-  const [{ home }] = await sql<[{ home: string }]>`select coalesce(current_schema()::text, 'public') as home`;
-  const table = found ?? defaultTable({ schema: schema ?? home, name }, wanted);
+  const table = found ?? defaultTable(await placeFor(sql, wanted.table), wanted);
   if (!found && wanted.mapping && !isDeepStrictEqual(wanted.mapping, DEFAULT_MAPPING)) {
     throw tableMissing(wanted.table, ' for the mapping to describe');
   }

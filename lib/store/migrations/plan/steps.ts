@@ -13,12 +13,12 @@ import {
   sequenceChanges,
   versionChanges,
 } from './changes.ts';
-import { indexChanges } from './index-changes.ts';
+import { type IndexBuilds, indexChanges } from './index-changes.ts';
 import type { State } from './state.ts';
 
 export type Step = { readonly purposes: readonly string[] } & (
   | { readonly kind: 'transaction'; readonly statements: readonly string[] }
-  | { readonly kind: 'build'; readonly statement: string }
+  | { readonly kind: 'builds'; readonly builds: IndexBuilds }
   | { readonly kind: 'numbering'; readonly backlog: Backlog }
 );
 
@@ -52,8 +52,8 @@ export function plan(state: State): Step[] {
   ];
   const slow: Step[] = [
     ...(numbers ? [{ kind: 'numbering', purposes: ['number the pending rows'], backlog } as const] : []),
-    ...indexes.builds.map(
-      ({ purpose, statements }) => ({ kind: 'build', purposes: [purpose], statement: statements.join() }) as const,
+    ...indexes.concurrent.map(
+      ({ index, builds }) => ({ kind: 'builds', purposes: [`build the index ${index}`], builds }) as const,
     ),
   ];
   const closing = [
