@@ -1,5 +1,5 @@
 import { OutboxError } from '../../../errors.ts';
-import { columnOf, splitTableName, tableMissing } from '../../catalogue.ts';
+import { columnOf, splitTableName, type TableName, tableMissing } from '../../catalogue.ts';
 import type { Queryable } from '../../connect.ts';
 import { OWN_MARKER } from '../../mapping.ts';
 import { checkStatusValues } from '../../recognition/fit.ts';
@@ -25,7 +25,7 @@ export async function preflight(
     const problem = `The database has no role "${wanted.grantTo}".`;
     throw new OutboxError('BAD_SETTING', problem, 'Create the role first, or correct --grant-to.');
   }
-  if (oid === undefined) return assertMeantToCreate(sql, state, wanted.table).then(() => []);
+  if (oid === undefined) return assertMeantToCreate(sql, layout.table, wanted.table).then(() => []);
   // An ordinary upgrade goes ahead whatever has happened to the table since: doctor reports that.
   if (!adopting && !remapped && !state.grantsMissing && orderChanges(state).length === 0) return [];
 
@@ -55,7 +55,7 @@ function refuseErrors(findings: readonly Finding[]): string[] {
 }
 
 /** A slip in the table's name or schema must not make a new, empty outbox and leave the real one unsent. */
-async function assertMeantToCreate(sql: Queryable, { layout: { table } }: State, given: string): Promise<void> {
+export async function assertMeantToCreate(sql: Queryable, table: TableName, given: string): Promise<void> {
   const unqualified = splitTableName(given).schema === null;
   const [alike] = await sql<{ name: string; view: boolean; certain: boolean }[]>`
     select nspname || '.' || relname as name, relkind in ('v', 'm') as view, certain
