@@ -22,8 +22,8 @@ const SETTINGS = {
 };
 
 /** One connection of its own to the pool's database. */
-export function openSession(pool: Sql, settings: Record<string, string> = {}): Sql {
-  return connectAlongside(pool, { ...SETTINGS, ...settings });
+export function openSession(pool: Sql, settings: Record<string, string> = {}, { prepare = false } = {}): Sql {
+  return connectAlongside(pool, { ...SETTINGS, ...settings }, { prepare });
 }
 
 /** A session that takes replication commands, and SQL without parameters. */

@@ -1,18 +1,18 @@
-import { expect, test } from 'vitest';
-import { closeSessions } from '../../lib/capture/sessions.ts';
+import { expect, onTestFinished, test } from 'vitest';
 import { Collector } from '../../lib/capture/stream/collector.ts';
 import { Writer } from '../../lib/capture/stream/writer.ts';
 import { createCaptured, fill, numbers, ownCluster, proxyTo, put } from './support.ts';
 
 const server = ownCluster();
 
-/** One row, as a capturer that began at `capture`'s position would have it. */
-function haulAfter(capture) {
+/** One row, as a capturer that began at `capture`'s position would have it. A large one goes by COPY. */
+function haulAfter(capture, size) {
   const collector = new Collector(capture.position, capture.readings, false);
   const names = ['id', 'aggregatetype', 'aggregateid', 'type', 'payload'];
+  const values = names.map((name) => Buffer.from(name === 'payload' && size === 'large' ? name.repeat(5000) : name));
   collector.accept({ kind: 'begin', commitLsn: capture.position.lsn + 8n, at: 1n });
   collector.accept({ kind: 'relation', oid: 1, columns: names.map((name) => ({ name, type: 25 })) });
-  collector.accept({ kind: 'insert', relation: 1, values: names.map((name) => Buffer.from(name)) });
+  collector.accept({ kind: 'insert', relation: 1, values });
   return collector.take();
 }
 
@@ -24,7 +24,7 @@ test('connections cut at every step of a write lose nothing and capture nothing 
   // Each cut is followed by a write that works, so they fall at different rows of the one transaction.
   const cuts = [
     { after: 'PGCOPY', toServer: true },
-    { after: '; commit', toServer: true },
+    { after: 'commit\0', toServer: true },
     { after: 'COMMIT', toServer: false },
     { after: 'COMMIT', toServer: false },
   ];
@@ -41,27 +41,46 @@ test('connections cut at every step of a write lose nothing and capture nothing 
   expect(await service.captured()).toEqual([...numbers(7000), 'A1']);
 });
 
-test('of two writers that start from one position, only the first stores its rows', async () => {
+test('a write stores its rows and its position together, and only from the stored position', async () => {
   const service = await createCaptured(server);
+  function writerAt(capture) {
+    const writer = new Writer(service.pool, capture, 30_000);
+    onTestFinished(() => writer.close());
+    return writer;
+  }
+  for (const size of ['small', 'large']) {
+    const capture = await service.state();
+    await writerAt(capture).store(haulAfter(capture, size), true);
+    await expect(writerAt(capture).store(haulAfter(capture, size), true)).rejects.toThrow('moved by someone else');
+  }
+  expect(await service.captured()).toEqual(['type', 'type']);
+
+  // The connection is replaced between the COPY and the position.
   const capture = await service.state();
-  const [first, second] = [1, 2].map(() => new Writer(service.pool, capture, 30_000));
-  await first.store(haulAfter(capture), true);
-  await expect(second.store(haulAfter(capture), true)).rejects.toThrow('moved by someone else');
-  await Promise.all([first.close(), second.close()]);
-  expect(await service.captured()).toEqual(['type']);
+  const writer = writerAt(capture);
+  const { batch, close } = writer.session;
+  writer.session.batch = (queries) => close().then(() => batch(queries));
+  await expect(writer.store(haulAfter(capture, 'large'), false)).rejects.toThrow('moved by someone else');
+  expect((await service.state()).position).toEqual(capture.position);
 });
 
-test('the position does not move if the connection is replaced between the rows and the position', async () => {
+test('only a position that is to be confirmed waits for the disk', async () => {
   const service = await createCaptured(server);
+  await service.sql.unsafe(`create table commits (n serial, waits text);
+    create function note() returns trigger language plpgsql as $$ begin
+      insert into commits (waits) values (current_setting('synchronous_commit')); return null; end $$;
+    create constraint trigger note after update on outbox_relay.captures initially deferred for each row execute function note()`);
   const capture = await service.state();
   const writer = new Writer(service.pool, capture, 30_000);
-  const { session } = writer;
-  const unsafe = session.unsafe;
-  session.unsafe = (text) =>
-    text.startsWith('begin') ? unsafe(text) : { simple: () => session.close().then(() => unsafe(text).simple()) };
-  await expect(writer.store(haulAfter(capture), false)).rejects.toThrow();
-  await closeSessions(session);
-  expect((await service.state()).position).toEqual(capture.position);
+  onTestFinished(() => writer.close());
+  for (const size of ['small', 'large'])
+    for (const durable of [false, true]) await writer.store(haulAfter(capture, size), durable);
+  expect((await service.sql`select waits from commits order by n`).map((row) => row.waits)).toEqual([
+    'off',
+    'on',
+    'off',
+    'on',
+  ]);
 });
 
 test('the slot is never confirmed past rows that could not be stored', async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { INFINITY, instantText, parseInstant } from '../../lib/capture/stream/instant.ts';
 import { createCaptured, createService, DEBEZIUM, fill, numbers, ownCluster, put } from './support.ts';
 
 const server = ownCluster();
@@ -40,7 +41,7 @@ test('stores a large transaction in batches', async () => {
   expect(largest).toBeLessThanOrEqual(2000);
 });
 
-test("the stream and the snapshot spell a row alike, whatever the database's defaults", async () => {
+test("the snapshot, a small batch and a large one spell a row alike, whatever the database's defaults", async () => {
   const service = await createService(
     server,
     `create domain blob as bytea;
@@ -59,11 +60,14 @@ test("the stream and the snapshot spell a row alike, whatever the database's def
   await service.migrate({ existing: 'publish', mapping });
   await insert(2);
   await service.catchUp();
+  await sql`insert into outbox select g, aggregate_id, event_type, payload, headers, created_at
+    from outbox, generate_series(3, 200) g where id = 1 order by g`;
+  await service.catchUp();
 
   const rows = await sql`select id, aggregate_id, payload, headers, source_key,
     created_at = '2027-02-03 02:05:06.00789Z' as on_time from outbox_relay.captured_1 order by relay_order`;
   expect([...rows]).toEqual(
-    ['1', '2'].map((id) => ({
+    numbers(200).map((id) => ({
       id,
       aggregate_id: 'é   ',
       payload: Buffer.from('00ff5c41', 'hex'),
@@ -164,4 +168,11 @@ test('reads every partition, also one that comes later with its columns in anoth
     insert into outbox values (1, 'first', '1'); insert into late values ('2', 'second', 11)`.simple();
   await service.catchUp();
   expect(await service.captured()).toEqual(['first', 'second']);
+});
+
+test('keeps a time to the microsecond, on either side of the year 2000', () => {
+  const times = ['0001-01-01 00:00:00.000001', '1999-12-31 23:59:59.999999', '9999-12-31 23:59:59.001010'];
+  for (const time of times)
+    expect(instantText(parseInstant(Buffer.from(`${time}+00`)))).toBe(`${time.replace(' ', 'T')}Z`);
+  expect(instantText(INFINITY)).toBe('infinity');
 });

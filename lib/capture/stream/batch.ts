@@ -1,30 +1,42 @@
-import type { Instant } from './pgoutput.ts';
-
-/** Text and bytes, a `timestamptz`, or a `text[]`. */
-export type Value = Buffer | Instant | readonly Buffer[] | null;
+import { type Instant, instantText } from './instant.ts';
+import { ROW_COLUMNS, type Value } from './row.ts';
 
 const MAX_ROWS = 2000;
 const MAX_BYTES = 4 * 2 ** 20;
+const SMALL_BYTES = 2 ** 14;
 const CHUNK_BYTES = 2 ** 16;
 /** The format's signature, no flags and no extension. */
 const HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 const TRAILER = Buffer.from([0xff, 0xff]);
 const TEXT_OID = 25;
 
-/** Rows in COPY's binary format, which takes a payload's bytes as they are: nothing is decoded or escaped. */
+export interface Rows {
+  readonly count: number;
+  readonly bytes: number;
+  /** A small batch is one whose events are waited for, and as a parameter it saves the two round trips of a COPY. */
+  readonly json: string;
+  /** Any other is in COPY's binary format, which takes a payload's bytes as they are. */
+  readonly copy?: readonly Buffer[];
+}
+
+/** Gathers rows of our table for one write. */
 export class Batch {
-  rows = 0;
-  bytes = 0;
+  private count = 0;
+  private bytes = 0;
+  private records: object[] = [];
   private chunks: Buffer[] = [HEADER];
   private open = Buffer.allocUnsafe(CHUNK_BYTES);
   private used = 0;
 
+  /** `keepsBytes` says whether our payload column is a `bytea`. */
+  constructor(private readonly keepsBytes: boolean) {}
+
   get full(): boolean {
-    return this.rows >= MAX_ROWS || this.bytes >= MAX_BYTES;
+    return this.count >= MAX_ROWS || this.bytes >= MAX_BYTES;
   }
 
   add(row: readonly Value[]): void {
-    this.rows += 1;
+    this.count += 1;
     this.reserve(2);
     this.used = this.open.writeInt16BE(row.length, this.used);
     for (const value of row) {
@@ -33,18 +45,26 @@ export class Batch {
       else if (Buffer.isBuffer(value)) this.text(value);
       else this.texts(value);
     }
+    if (this.bytes <= SMALL_BYTES)
+      this.records.push(Object.fromEntries(ROW_COLUMNS.map((name, index) => [name, this.spell(name, row[index])])));
   }
 
   /** Hands over the rows so far, and starts afresh. */
-  take(): Buffer[] {
+  take(): Rows {
     this.seal();
-    const chunks = [...this.chunks, TRAILER];
-    // Each chunk costs a system call, and a small batch is one whose events are waited for.
-    const taken = this.bytes < CHUNK_BYTES ? [Buffer.concat(chunks)] : chunks;
-    this.chunks = [HEADER];
-    this.rows = 0;
+    const { count, bytes, records, chunks } = this;
+    this.count = 0;
     this.bytes = 0;
-    return taken;
+    this.records = [];
+    this.chunks = [HEADER];
+    if (bytes <= SMALL_BYTES) return { count, bytes, json: JSON.stringify(records) };
+    return { count, bytes, json: '[]', copy: [...chunks, TRAILER] };
+  }
+
+  private spell(column: string, value: Value = null): string | string[] | null {
+    if (typeof value === 'bigint') return instantText(value);
+    if (!Buffer.isBuffer(value)) return value?.map(String) ?? null;
+    return this.keepsBytes && column === 'payload' ? `\\x${value.toString('hex')}` : value.toString();
   }
 
   private int32(value: number): void {

@@ -99,10 +99,10 @@ export class Capturer {
         const haul = feed.take();
         const arrived = !this.caughtUp && haul.position.lsn >= (this.present as bigint);
         const confirming = ending || arrived || performance.now() >= confirmAt;
-        if (haul.rows === 0 && !confirming) continue;
+        if (haul.count === 0 && !confirming) continue;
 
         await withDeadline(silenceMs + haul.bytes / BYTES_PER_MS, () => writer.store(haul, confirming));
-        if (haul.rows > 0) this.options.onStored?.();
+        if (haul.count > 0) this.options.onStored?.();
         if (!confirming) continue;
         feed.confirm(haul.position.lsn);
         if (!signal.aborted) await this.check();

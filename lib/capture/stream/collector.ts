@@ -1,7 +1,8 @@
 import type { Position } from '../position.ts';
 import type { Reading } from '../source-mapping.ts';
-import { Batch } from './batch.ts';
-import type { Instant, Message } from './pgoutput.ts';
+import { Batch, type Rows } from './batch.ts';
+import type { Instant } from './instant.ts';
+import type { Message } from './pgoutput.ts';
 import { type RowMaker, rowMaker } from './row.ts';
 
 /** The built-in types that are more than text to us. */
@@ -12,10 +13,7 @@ const TYPES: readonly [oid: number, name: string][] = [
 ];
 
 /** Rows that have been read from the log, and the position just after them. */
-export interface Haul {
-  readonly rows: number;
-  readonly bytes: number;
-  readonly chunks: readonly Buffer[];
+export interface Haul extends Rows {
   readonly position: Position;
   /** When the log was at `position`, if the server has said. */
   readonly reachedAt: Instant | undefined;
@@ -23,7 +21,7 @@ export interface Haul {
 
 /** Turns the messages of one stream into rows, and keeps count of the position. */
 export class Collector {
-  readonly batch = new Batch();
+  readonly batch: Batch;
   private readonly types = new Map(TYPES);
   private readonly makers = new Map<number, RowMaker>();
   private transaction: { lsn: bigint; at: Instant; rows: number } | undefined;
@@ -33,7 +31,9 @@ export class Collector {
     private position: Position,
     private readonly readings: readonly Reading[],
     private readonly keepsBytes: boolean,
-  ) {}
+  ) {
+    this.batch = new Batch(keepsBytes);
+  }
 
   accept(message: Message): void {
     switch (message.kind) {
@@ -64,8 +64,7 @@ export class Collector {
   }
 
   take(): Haul {
-    const { batch, position, reachedAt } = this;
-    return { rows: batch.rows, bytes: batch.bytes, chunks: batch.take(), position, reachedAt };
+    return { ...this.batch.take(), position: this.position, reachedAt: this.reachedAt };
   }
 
   private collect({ relation, values }: Message & { kind: 'insert' }): void {

@@ -1,7 +1,4 @@
-/** Microseconds since 2000, as PostgreSQL counts time. */
-export type Instant = bigint;
-
-export const EPOCH_MS = Date.UTC(2000, 0, 1);
+import { EPOCH_MS, type Instant } from './instant.ts';
 
 export interface LoggedColumn {
   readonly name: string;

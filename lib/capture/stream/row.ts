@@ -3,8 +3,10 @@ import { OutboxError } from '../../errors.ts';
 import type { Field } from '../../store/mapping.ts';
 import { lsnText, type Position } from '../position.ts';
 import { CAPTURED_FIELDS, columnsRead, type Reading } from '../source-mapping.ts';
-import type { Value } from './batch.ts';
-import { EPOCH_MS, type Instant } from './pgoutput.ts';
+import { INFINITY, type Instant, parseInstant } from './instant.ts';
+
+/** Text and bytes, a `timestamptz`, or a `text[]`. */
+export type Value = Buffer | Instant | readonly Buffer[] | null;
 
 type Values = readonly (Buffer | null)[];
 
@@ -14,10 +16,8 @@ export type RowMaker = (values: Values, position: Position, committedAt: Instant
 /** The columns that a `RowMaker` fills, in order. A row's wait counts from its commit, whatever the service's clock says. */
 export const ROW_COLUMNS = [...Object.values(CAPTURED_FIELDS), 'source_key', 'relay_due_at'];
 
-const INFINITY: Instant = 2n ** 63n - 1n;
 /** As `delayOf` has it for a polled table: "now" by a clock that is a little fast must not reorder an event. */
 const LEAST_DELAY: Instant = 1_000_000n;
-const TIMESTAMP = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:\.(\d+))?(?:\+00)?$/;
 
 /**
  * The log holds each row in the shape that its table had at the time, so the newest reading that fits is used.
@@ -61,13 +61,13 @@ export function rowMaker(
     const key = keyParts.map((part) => part(values)).filter((part) => part !== null);
     const content = payload(values);
     const due = deliverAt(values);
-    const dueAt = due?.toString() === 'infinity' ? INFINITY : instantOf(due);
+    const dueAt = due?.toString() === 'infinity' ? INFINITY : parseInstant(due);
     return [
       id(values) ?? (keyParts.length === 1 ? key[0] : undefined) ?? Buffer.from(`${lsnText(lsn)}:${ordinal}`),
       ...texts.map((text) => text(values)),
       content && isBytes ? fromHex(content, keepsBytes) : content,
       headers(values),
-      instantOf(createdAt(values)) ?? committedAt,
+      parseInstant(createdAt(values)) ?? committedAt,
       dueAt !== null && dueAt > committedAt + LEAST_DELAY ? dueAt : null,
       key.length === keyParts.length ? key : null,
       committedAt,
@@ -83,12 +83,4 @@ function fromHex(spelt: Buffer, keepsBytes: boolean): Buffer {
   for (let at = 2; at < spelt.length; at += piece)
     bytes.write(spelt.toString('latin1', at, at + piece), at / 2 - 1, 'hex');
   return keepsBytes || (isUtf8(bytes) && !bytes.includes(0)) ? bytes : spelt;
-}
-
-/** Null for what RFC 3339 cannot say, such as infinity. */
-function instantOf(spelt: Buffer | null): Instant | null {
-  const match = spelt && TIMESTAMP.exec(spelt.toString());
-  if (!match) return null;
-  const [, date, time, fraction = ''] = match;
-  return BigInt(Date.parse(`${date}T${time}Z`) - EPOCH_MS) * 1000n + BigInt(fraction.padEnd(6, '0'));
 }

@@ -1,11 +1,11 @@
 import { pipeline } from 'node:stream/promises';
 import { codeOf } from '../../errors.ts';
 import type { Sql } from '../../store/connect.ts';
-import { literal } from '../../store/quote.ts';
 import { lsnText, type Position } from '../position.ts';
 import { closeSessions, openSession } from '../sessions.ts';
 import type { Capture } from '../state.ts';
 import type { Haul } from './collector.ts';
+import { instantText } from './instant.ts';
 import { ROW_COLUMNS } from './row.ts';
 
 const NOT_NULL_VIOLATION = '23502';
@@ -13,6 +13,7 @@ const NOT_NULL_VIOLATION = '23502';
 /** Stores rows and the position after them in one transaction. After a failure it is of no more use. */
 export class Writer {
   private readonly session: Sql;
+  private readonly statement: string;
   private position: Position;
 
   constructor(
@@ -20,46 +21,54 @@ export class Writer {
     private readonly capture: Capture,
     silenceMs: number,
   ) {
+    this.statement = storeStatement(capture);
     this.position = capture.position;
-    this.session = openSession(pool, {
-      // Rows that a crash takes back are read again, because only a durable position is ever confirmed.
-      synchronous_commit: 'off',
-      idle_in_transaction_session_timeout: `${silenceMs}ms`,
-      tcp_keepalives_idle: `${silenceMs}ms`,
-    });
+    const limits = { idle_in_transaction_session_timeout: `${silenceMs}ms`, tcp_keepalives_idle: `${silenceMs}ms` };
+    this.session = openSession(pool, limits, { prepare: true });
   }
 
-  /** A `durable` commit waits for the disk, and so makes all earlier ones durable too. */
+  /**
+   * A `durable` commit waits for the disk, and so makes all earlier ones durable too. Rows that a crash takes back are
+   * read again, because only a durable position is ever confirmed.
+   */
   async store(haul: Haul, durable: boolean): Promise<void> {
-    if (haul.rows > 0) {
-      const copy = `begin; copy ${this.capture.names.table} (${ROW_COLUMNS.join(', ')}) from stdin (format binary)`;
-      await pipeline(haul.chunks, await this.session.unsafe(copy).writable());
+    const { session, capture } = this;
+    const { copy, json, position, reachedAt } = haul;
+    if (copy) {
+      const command = `begin; copy ${capture.names.table} (${ROW_COLUMNS}) from stdin (format binary)`;
+      await pipeline(copy, await session.unsafe(command).writable());
     }
-    // One message, so that the lock on the position is never held while the server waits for us.
-    const statements = [durable && 'set local synchronous_commit = on', this.advance(haul), haul.rows > 0 && 'commit'];
+    const places = [this.position, position].flatMap(({ lsn, ordinal }) => [lsnText(lsn), ordinal]);
+    const reached = reachedAt === undefined ? null : instantText(reachedAt);
+    const parameters = [json, capture.slot, ...places, reached, copy !== undefined, durable ? 'on' : 'off'];
+    const store = session.unsafe(this.statement, parameters, { prepare: true });
     try {
-      await this.session.unsafe(statements.filter(Boolean).join('; ')).simple();
+      // Together, so that the lock on the position is never held while the server waits for us.
+      await (copy ? session.batch([store, session`commit`]) : store);
     } catch (error) {
       throw codeOf(error) === NOT_NULL_VIOLATION ? new Error('the position was moved by someone else') : error;
     }
-    this.position = haul.position;
+    this.position = position;
   }
 
   close(): Promise<void> {
     return closeSessions(this.session);
   }
+}
 
-  /** The fence: unless the position is still the one that these rows follow, a null fails the transaction. */
-  private advance({ position, reachedAt, rows }: Haul): string {
-    const { number, slot } = this.capture;
-    const expected = `('streaming', ${literal(slot as string)}, '${lsnText(this.position.lsn)}', ${this.position.ordinal})`;
-    // Had the driver reconnected since the COPY, this transaction would have written nothing.
-    const holdsRows = rows > 0 ? 'and pg_current_xact_id_if_assigned() is not null' : '';
-    // Before PostgreSQL 15, a field of an interval literal has only 32 bits.
-    const reached = reachedAt ? `timestamptz '2000-01-01Z' + ${reachedAt} * interval '1 us'` : 'reached_at';
-    return `update outbox_relay.captures
-      set lsn = case when (phase, slot, lsn, ordinal) = ${expected} ${holdsRows} then pg_lsn '${lsnText(position.lsn)}' end,
-        ordinal = ${position.ordinal}, reached_at = ${reached} ${reachedAt ? ', trouble = null' : ''}
-      where number = ${number}`;
-  }
+/**
+ * The fence is a null, which fails the transaction: unless the position is still the one that these rows follow, and
+ * unless a COPY, if there was one, was in this transaction. The driver may have reconnected since.
+ */
+function storeStatement({ names, number }: Capture): string {
+  return `with stored as (
+      insert into ${names.table} (${ROW_COLUMNS})
+      select ${ROW_COLUMNS} from json_populate_recordset(null::${names.table}, $1::text::json))
+    update outbox_relay.captures set
+      lsn = case when (phase, slot, lsn, ordinal) = ('streaming', $2::text, $3::text::pg_lsn, $4::bigint)
+        and (not $8::boolean or pg_current_xact_id_if_assigned() is not null) then $5::text::pg_lsn end,
+      ordinal = $6::bigint,
+      reached_at = coalesce($7::text::timestamptz, reached_at),
+      trouble = case when $7::text is null then trouble end
+    where number = ${number} and set_config('synchronous_commit', $9::text, true) is not null`;
 }
