@@ -6,8 +6,9 @@ import { uninstall } from '../../lib/store/migrations/uninstall.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';
 import { client } from '../support/database.ts';
 import { relayPool } from '../support/outbox.ts';
-import { createService, drain, insertNumbers, PLAIN_TABLE } from './service.ts';
+import { createService, drain, insertNumbers, PLAIN_TABLE, reusingDatabase } from './service.ts';
 
+const freshService = reusingDatabase();
 const FIELDS = { id: 'id', type: 'type', payload: 'payload' };
 const marked = (published) => ({ mapping: { ...FIELDS, published } });
 const status = (pending, value) => marked({ column: 'status', pending: [pending], value });
@@ -56,6 +57,8 @@ const REFUSALS = [
   ['', { table: '"Outbox"' }, 'but it has "public.outbox"'],
   ['', { table: 'outboxes' }, 'but it has "public.outbox" (to make a new one, name its schema)'],
   ['create table order_events ()', { table: 'OrderEvent' }, 'but it has "public.order_events"'],
+  ['', { table: '.outbox' }, 'No table can be called'],
+  ['', { table: 'é'.repeat(32) }, '1 to 63 bytes'],
   ['create view feed as select 1', { table: 'feed' }, 'but it has the view "public.feed"'],
   ['create schema billing; create table billing.events ()', { table: 'events' }, 'but it has "billing.events"'],
   [`${insertNumbers(1, 1)}; alter table outbox add constraint late check (id > 1) not valid`, {}, 'constraint "late"'],
@@ -63,10 +66,8 @@ const REFUSALS = [
 ];
 
 test('refuses what would do harm, with the cause, and changes nothing', async () => {
-  const service = await createService();
   for (const [setup, options, cause] of REFUSALS) {
-    await service.run(`drop publication if exists feed; drop schema public cascade; create schema public;
-      ${PLAIN_TABLE}; ${setup}`);
+    const service = await freshService(`${PLAIN_TABLE}; ${setup}`);
     await expect(service.migrate(options), cause).rejects.toThrow(cause);
     expect(await service.untouched()).toBe(true);
   }
@@ -76,7 +77,7 @@ test.each([
   ['that only stamps the row', `alter table outbox add updated_at timestamptz; ${trigger('new.updated_at = now()')}`],
   ['that was mended as advised', `${AUDIT}; alter function touch() security definer set search_path from current`],
 ])("an overtaken writer commits under the service's UPDATE trigger %s", async (_, setup) => {
-  const service = await createService(`${PLAIN_TABLE}; ${setup}`);
+  const service = await freshService(`${PLAIN_TABLE}; ${setup}`);
   await service.migrate();
   const overtaken = await service.hold(insertNumbers(2, 2));
   await service.run(insertNumbers(1, 1));
@@ -85,7 +86,7 @@ test.each([
 });
 
 test('names statuses that the mapping leaves out, and takes an id that repeats only for the same event', async () => {
-  const service = await createService(`${PLAIN_TABLE}; alter table outbox add status text;
+  const service = await freshService(`${PLAIN_TABLE}; alter table outbox add status text;
     insert into outbox (aggregate_id, payload, status) values ('A', '1', 'stuck'), ('A', '1', 'stuck')`);
   const notes = [];
   const mapping = { ...status('new', 'sent').mapping, id: 'aggregate_id' };
@@ -94,7 +95,7 @@ test('names statuses that the mapping leaves out, and takes an id that repeats o
 });
 
 test.each(['cascade', 'set null'])('a later foreign key with "on delete %s" stops the delete', async (action) => {
-  const service = await createService(`${PLAIN_TABLE}; ${insertNumbers(1, 1)}`);
+  const service = await freshService(`${PLAIN_TABLE}; ${insertNumbers(1, 1)}`);
   await service.migrate(marked('delete'));
   await service.run(
     `create table receipt (id bigint references outbox on delete ${action}); insert into receipt values (1)`,
@@ -112,7 +113,7 @@ test.each(['cascade', 'set null'])('a later foreign key with "on delete %s" stop
 });
 
 test('a partition made after adoption keeps commit order', async () => {
-  const service = await createService(`${PLAIN_TABLE} partition by range (id)`);
+  const service = await freshService(`${PLAIN_TABLE} partition by range (id)`);
   await service.migrate();
   await service.run('create table rest partition of outbox default');
   const overtaken = await service.hold(insertNumbers(2, 2));
@@ -156,7 +157,7 @@ test('an owner, a relay and a writer each work with the least privilege', async 
 });
 
 test('uninstall refuses while an event would be lost, and leaves other outboxes', async () => {
-  const service = await createService(`${PLAIN_TABLE}; ${insertNumbers(1, 2)}`);
+  const service = await freshService(`${PLAIN_TABLE}; ${insertNumbers(1, 2)}`);
   await service.migrate();
   await service.migrate({ table: 'other' });
   const remove = (keepPending) => uninstall(service.pool, { table: 'outbox', keepPending });
@@ -174,7 +175,7 @@ test('uninstall refuses while an event would be lost, and leaves other outboxes'
 });
 
 test("uninstall leaves the service's own relay_* columns, and names a view that needs ours", async () => {
-  const service = await createService(`${PLAIN_TABLE}; alter table outbox add relay_attempts int, add relay_error text;
+  const service = await freshService(`${PLAIN_TABLE}; alter table outbox add relay_attempts int, add relay_error text;
     insert into outbox (sent_at, relay_attempts, relay_error) values (now(), 3, 'timeout')`);
   await service.migrate();
   await service.run('create view report as select * from outbox');

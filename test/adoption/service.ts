@@ -1,5 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import postgres from 'postgres';
+import { afterAll } from 'vitest';
 import { runRelay } from '../../lib/run.ts';
+import { connect, disconnect } from '../../lib/store/connect.ts';
 import { migrate } from '../../lib/store/migrations/migrate.ts';
 import { openOutbox } from '../../lib/store/outbox.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
@@ -29,13 +32,36 @@ export async function drain(database, table = 'outbox') {
 /** A service's database, as `setup` leaves it. */
 export async function createService(setup = '', table = 'outbox') {
   const database = await createDatabase();
-  const { sql, url } = database;
+  return serviceOn({ ...database, pool: relayPool(database.url) }, setup, table);
+}
+
+const WIPE = `do $$ declare name text; begin
+  for name in select pubname from pg_publication loop execute format('drop publication %I', name); end loop;
+  for name in select nspname from pg_namespace where nspname !~ '^(pg_|information_schema)' loop
+    execute format('drop schema %I cascade', name);
+  end loop; end $$; create schema public`;
+
+/** As `createService`, but a file's tests share one database and its connections, which cost more than most tests. */
+export function reusingDatabase() {
+  let database;
+  afterAll(() => database && Promise.all([disconnect(database.sql), disconnect(database.pool)]));
+  return async (setup = '', table = 'outbox') => {
+    database ??= await createDatabase().then(({ name, url }) => ({
+      name,
+      url,
+      sql: postgres(url, { onnotice: false }),
+      pool: connect(url),
+    }));
+    return serviceOn(database, `${WIPE}; ${setup}`, table);
+  };
+}
+
+async function serviceOn(database, setup, table) {
+  const { sql, url, pool } = database;
   const run = (text) => sql.unsafe(text).simple();
   await run(setup);
-  const pool = relayPool(url);
   return {
     ...database,
-    pool,
     run,
     migrate: (options = {}) => migrate(pool, { table, ...options }),
     open: () => openOutbox(pool, table),

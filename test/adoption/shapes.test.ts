@@ -3,15 +3,17 @@ import { cleanup } from '../../lib/store/cleanup.ts';
 import { inspectSchema } from '../../lib/store/migrations/diagnose.ts';
 import { uninstall } from '../../lib/store/migrations/uninstall.ts';
 import { identifier } from '../../lib/store/quote.ts';
-import { createService, insertNumbers, PLAIN_TABLE } from './service.ts';
+import { createService, insertNumbers, PLAIN_TABLE, reusingDatabase } from './service.ts';
 import { SHAPES } from './shapes.ts';
+
+const freshService = reusingDatabase();
 
 test.each(Object.entries(SHAPES))('adopts, relays and leaves a table: %s', async (_, shape) => {
   const { table = 'outbox', before = '', after = '' } = shape;
   const relation = identifier(...table.split('.'));
   const insert = (from, to) =>
     `insert into ${relation} (${shape.insert[0]}) select ${shape.insert[1]} from generate_series(${from}, ${to}) g`;
-  const service = await createService(
+  const service = await freshService(
     `${before}; create table ${relation} (${shape.columns}) ${after};
     ${insert(1, 2)}; update ${relation} set ${shape.sent}; ${insert(3, 6)}`,
     table,
@@ -53,7 +55,7 @@ test.each([
   ['publish', [1, 2, 3]],
   ['skip', [3]],
 ])('asks about the rows of a table with no marker: %s', async (existing, expected) => {
-  const service = await createService(`${UNMARKED}; ${insertNumbers(1, 2)}`);
+  const service = await freshService(`${UNMARKED}; ${insertNumbers(1, 2)}`);
   await expect(service.migrate()).rejects.toMatchObject({ code: 'EXISTING_ROWS' });
   expect(await service.untouched()).toBe(true);
   await service.migrate({ existing });
@@ -65,7 +67,7 @@ test.each([
 });
 
 test("takes up columns that an ORM's migration made first, and still asks about old rows", async () => {
-  const service = await createService(`${UNMARKED}; ${insertNumbers(1, 2)};
+  const service = await freshService(`${UNMARKED}; ${insertNumbers(1, 2)};
     alter table outbox add relay_order bigint, add relay_created_at timestamptz, add relay_published_at timestamptz`);
   await expect(service.migrate()).rejects.toMatchObject({ code: 'EXISTING_ROWS' });
   await service.migrate({ existing: 'skip' });
@@ -74,7 +76,7 @@ test("takes up columns that an ORM's migration made first, and still asks about 
 });
 
 test('deletes rows once they are published, if the mapping says so', async () => {
-  const service = await createService(`${UNMARKED}; ${insertNumbers(1, 3)}`);
+  const service = await freshService(`${UNMARKED}; ${insertNumbers(1, 3)}`);
   await service.migrate({ mapping: { ...FIELDS, type: { value: "it's $body$ \\" }, published: 'delete' } });
   expect(await service.drain()).toMatchObject([1, 2, 3].map((data) => ({ data, type: "it's $body$ \\" })));
   expect(await service.value('select count(*)::int from outbox')).toBe(0);
@@ -86,7 +88,7 @@ test.each([
   ['bytea', ["'\\xff00'"], [{ data_base64: '/wA=' }]],
 ])('carries %s payloads intact', async (type, values, expected) => {
   const rows = values.map((value) => `('A', ${value})`).join(', ');
-  const service = await createService(
+  const service = await freshService(
     `${PLAIN_TABLE.replace('jsonb', type)}; insert into outbox (aggregate_id, payload) values ${rows}`,
   );
   await service.migrate();
@@ -95,7 +97,7 @@ test.each([
 
 test("waits for the service's own due time, on old rows and new", async () => {
   const later = (n) => `insert into outbox (aggregate_id, payload, available_at) values ('A', '${n}', now() + '1 h')`;
-  const service = await createService(
+  const service = await freshService(
     `${PLAIN_TABLE}; alter table outbox add available_at timestamptz default now(); ${later(1)}; ${insertNumbers(2, 2)}`,
   );
   await service.migrate();
@@ -119,7 +121,7 @@ test("a time with no zone is right whether it holds UTC or the server's local ti
 });
 
 test('an old row whose status says published, with no time, ages from its creation', async () => {
-  const service = await createService(`${PLAIN_TABLE}; ${insertNumbers(1, 3)};
+  const service = await freshService(`${PLAIN_TABLE}; ${insertNumbers(1, 3)};
     alter table outbox add status text default 'new', add created_at timestamptz not null default now();
     update outbox set status = 'sent' where id < 3; update outbox set created_at = now() - interval '1 year' where id <> 2`);
   const published = [{ column: 'status', pending: ['new'], value: 'sent' }, { column: 'sent_at' }];
@@ -131,7 +133,7 @@ test('an old row whose status says published, with no time, ages from its creati
 });
 
 test('cleanup keeps history until a retention is stated, and never cascades', async () => {
-  const service = await createService(`${PLAIN_TABLE}; ${insertNumbers(1, 3)};
+  const service = await freshService(`${PLAIN_TABLE}; ${insertNumbers(1, 3)};
     update outbox set sent_at = now() - interval '1 year';
     create table receipt (event bigint references outbox on delete cascade); insert into receipt values (2)`);
   await service.migrate();

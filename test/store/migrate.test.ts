@@ -5,10 +5,11 @@ import { migrate } from '../../lib/store/migrations/migrate.ts';
 import { printMigration } from '../../lib/store/migrations/print.ts';
 import { indexesOf } from '../../lib/store/schema/indexes.ts';
 import { MIGRATIONS } from '../../lib/store/schema/versions.ts';
-import { createService, insertNumbers, PLAIN_TABLE } from '../adoption/service.ts';
+import { createService, insertNumbers, PLAIN_TABLE, reusingDatabase } from '../adoption/service.ts';
 import { put, relayPool } from '../support/outbox.ts';
 import { postgresProgram } from '../support/postgres-server.ts';
 
+const freshService = reusingDatabase();
 const SECOND = {
   registry: ['alter table outbox_relay.outboxes add note text'],
   columns: () => ({ relay_note: 'text' }),
@@ -30,7 +31,7 @@ test.each([
     ${insertNumbers(1, 9)}`,
   ],
 ])('racing migrations leave one table %s: %#', async (outcome, setup) => {
-  const service = await createService(setup);
+  const service = await freshService(setup);
   const results = await Promise.all(range(4).map(() => migrate(relayPool(service.url), { table: 'outbox' })));
   expect(results).toContainEqual({ outcome });
   expect(await inspectSchema(await service.open())).toEqual([]);
@@ -38,7 +39,7 @@ test.each([
 });
 
 test('with nothing to do it takes no lock on the table', async () => {
-  const service = await createService();
+  const service = await freshService();
   const options = { grantTo: (await service.role()).name };
   await service.migrate(options);
   await service.hold('lock table outbox');
@@ -46,7 +47,7 @@ test('with nothing to do it takes no lock on the table', async () => {
 });
 
 test('a second version gives way to a writer, applies later, and still serves the first', async () => {
-  const service = await createService();
+  const service = await freshService();
   await service.migrate();
   const writer = await service.hold("insert into outbox (event_type, payload) values ('test', '1')");
   const [{ pid }] = await writer`select pg_backend_pid() as pid`;
@@ -68,7 +69,7 @@ test('a second version gives way to a writer, applies later, and still serves th
 });
 
 test('an adoption that is stopped at every step resumes, and keeps relays off until it is done', async () => {
-  const service = await createService(`${PLAIN_TABLE}; ${insertNumbers(1, 20)}`);
+  const service = await freshService(`${PLAIN_TABLE}; ${insertNumbers(1, 20)}`);
   const seen = new Set();
   let last = 20;
   for (;;) {
@@ -128,7 +129,7 @@ test.each([
   ['their creation time', "now() + g * interval '1 s', 0"],
   ["the aggregate's version within one transaction", 'now(), g'],
 ])('where ids say nothing, old rows go by %s', async (_, values) => {
-  const service = await createService(`create table outbox (id uuid primary key default gen_random_uuid(),
+  const service = await freshService(`create table outbox (id uuid primary key default gen_random_uuid(),
       aggregate_id text default 'A', type text default 'test', payload jsonb, created_at timestamp, seq_no int, sent boolean);
     insert into outbox (payload, created_at, seq_no) select to_jsonb(g), ${values} from generate_series(9, 1, -1) g`);
   await service.migrate();
@@ -136,7 +137,7 @@ test.each([
 });
 
 test('drift is reported and repaired', async () => {
-  const service = await createService();
+  const service = await freshService();
   await service.migrate();
   const outbox = await service.open();
   for (const [damage, named] of [
@@ -155,7 +156,7 @@ test('drift is reported and repaired', async () => {
 });
 
 test('the commit-order trigger stays off until it is asked for again', async () => {
-  const service = await createService();
+  const service = await freshService();
   const triggers = "select count(*)::int from pg_trigger where tgname = 'outbox_relay_commit_order'";
   for (const [commitOrder, expected] of [
     [undefined, 1],
@@ -169,7 +170,7 @@ test('the commit-order trigger stays off until it is asked for again', async () 
 });
 
 test('follows a renamed table and column, and forgets a dropped table', async () => {
-  const service = await createService(`${PLAIN_TABLE}; ${insertNumbers(1, 2)}`);
+  const service = await freshService(`${PLAIN_TABLE}; ${insertNumbers(1, 2)}`);
   await service.migrate();
   const { mapping } = (await service.open()).layout;
   await service.run('alter table outbox rename to moved; alter table moved rename sent_at to done_at');
@@ -187,7 +188,7 @@ test('follows a renamed table and column, and forgets a dropped table', async ()
 });
 
 test('a new mapping may take in more rows, but not hide any or send history again', async () => {
-  const service = await createService(`${PLAIN_TABLE}; alter table outbox add state int default 0;
+  const service = await freshService(`${PLAIN_TABLE}; alter table outbox add state int default 0;
     ${insertNumbers(1, 3)}; update outbox set state = 3 where id = 1; update outbox set state = 2 where id = 2`);
   const fields = { id: 'id', type: 'type', payload: 'payload', aggregateId: 'aggregate_id' };
   const remap = (published) => service.migrate({ mapping: { ...fields, published } });
@@ -211,7 +212,7 @@ test.each([
     5,
   ],
 ])('the printed SQL for %s needs no write access, and does it all in psql', async (_, setup, rows) => {
-  const service = await createService(setup);
+  const service = await freshService(setup);
   const reader = await service.role();
   await service.run(`alter role ${reader.name} set default_transaction_read_only = on`);
   const text = await printMigration(relayPool(reader.url), { table: 'outbox' });

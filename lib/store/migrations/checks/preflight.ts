@@ -10,6 +10,7 @@ import type { Finding } from './finding.ts';
 import { anyRow, assertMarkersAgree, assertRowsKeepTheirStanding, findRowHazards, type Scan } from './rows.ts';
 import { findTableHazards } from './table.ts';
 
+const MAX_NAME_BYTES = 63;
 /** What two spellings of one table's name differ by, beside case: separators and a plural. */
 const SLIPS = '[_ -]|(?<=x)es$|s$';
 
@@ -56,6 +57,10 @@ function refuseErrors(findings: readonly Finding[]): string[] {
 
 /** A slip in the table's name or schema must not make a new, empty outbox and leave the real one unsent. */
 export async function assertMeantToCreate(sql: Queryable, table: TableName, given: string): Promise<void> {
+  if ([table.schema, table.name].some((part) => part === '' || Buffer.byteLength(part) > MAX_NAME_BYTES)) {
+    const remedy = `Give --table as [schema.]name, each of 1 to ${MAX_NAME_BYTES} bytes.`;
+    throw new OutboxError('BAD_SETTING', `No table can be called "${given}".`, remedy);
+  }
   const unqualified = splitTableName(given).schema === null;
   const [alike] = await sql<{ name: string; view: boolean; certain: boolean }[]>`
     select nspname || '.' || relname as name, relkind in ('v', 'm') as view, certain
