@@ -66,6 +66,20 @@ describe('pruneInbox', () => {
     expect((await sql`select size from batches`.values()).flat()).toEqual([1000, 1000, 500]);
   });
 
+  test('does not sort the old rows again for each batch, even with no statistics', async () => {
+    const { sql, url } = await createDatabase();
+    await migrateInbox(sql);
+    await age(sql, 10_000, 61);
+    const explained = { session_preload_libraries: 'auto_explain', 'auto_explain.log_min_duration': '0' };
+    const plans = [];
+    const pool = client(url, {
+      connection: { ...explained, 'auto_explain.log_level': 'notice' },
+      onnotice: ({ message }) => message.includes('Delete on inbox ') && plans.push(message),
+    });
+    expect(await pruneInbox(pool)).toEqual({ deleted: 10_000, finished: true });
+    expect(plans).toEqual(Array(11).fill(expect.not.stringMatching(/Sort|Seq Scan|Bitmap/)));
+  });
+
   test('runs as "cleanup --inbox", with the same default', async () => {
     const { sql, url, recorded } = await createService();
     await age(sql, 2, 61);

@@ -1,6 +1,6 @@
 import { milliseconds } from '../../duration.ts';
 import { OutboxError } from '../../errors.ts';
-import { explainTable, selectText } from '../../producer/transaction.ts';
+import { explainTable, runSql, selectText } from '../../producer/transaction.ts';
 import { inTransaction, type Pool } from '../pool.ts';
 import { DEFAULT_INBOX, inboxTables, SAGA_ENDED } from './tables.ts';
 
@@ -10,6 +10,8 @@ import { DEFAULT_INBOX, inboxTables, SAGA_ENDED } from './tables.ts';
  */
 export const DEFAULT_INBOX_RETENTION = '60d';
 const BATCH = 1000;
+/** A planner that expects few old rows would read and sort all of them for every batch. */
+const FOLLOW_THE_INDEX = "select set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)";
 
 export interface PruneOptions {
   /** @default 'inbox' */
@@ -47,9 +49,10 @@ export async function pruneInbox(sql: Pool, options: PruneOptions = {}): Promise
     let batch = { count: BATCH, reached: '-infinity' };
     while (batch.count === BATCH) {
       if (signal?.aborted) return { deleted, finished: false };
-      const report = await inTransaction(sql, 'isolation level read committed', (tx) =>
-        selectText(tx, statement, [batch.reached, `${retentionMs} ms`]),
-      ).catch((error) => {
+      const report = await inTransaction(sql, 'isolation level read committed', async (tx) => {
+        await runSql(tx, FOLLOW_THE_INDEX, []);
+        return selectText(tx, statement, [batch.reached, `${retentionMs} ms`]);
+      }).catch((error) => {
         throw explainTable(error, table, 'inbox');
       });
       batch = JSON.parse(report as string);
