@@ -1,22 +1,21 @@
-import { type CloudEvent, createHandler, processOnce } from 'outbox-relay/consumer';
+import { createHandler, processOnce, unwrap } from 'outbox-relay/consumer';
 import postgres from 'postgres';
 import * as z from 'zod';
 
+// With no URL, postgres.js reads PGHOST, PGUSER and the other PG* variables.
 const sql = postgres({ max: 1 });
-const catalogue = { 'payment.completed': z.object({ cents: z.int() }) };
 
 export const handler = createHandler({
   sql,
   consumer: 'ledger',
-  catalogue,
+  catalogue: { 'payment.completed': z.object({ cents: z.int() }) },
   on: {
-    'payment.completed': ({ data }, tx) => tx`update totals set cents = cents + ${data.cents}`,
+    'payment.completed': (event, tx) => tx`update totals set cents = cents + ${event.data.cents}`,
   },
 });
 
-export async function count(event: CloudEvent): Promise<boolean> {
-  const isNew = await processOnce(sql, { consumer: 'counter', event }, async (tx) => {
+export function count(message: unknown): Promise<boolean> {
+  return processOnce(sql, { consumer: 'counter', event: unwrap(message) }, async (tx) => {
     await tx`update totals set events = events + 1`;
   });
-  return isNew;
 }

@@ -1,6 +1,7 @@
-import { enqueue, fromPg } from 'outbox-relay/producer';
+import { createProducer, enqueue, fromPg } from 'outbox-relay/producer';
 import type { PoolClient } from 'pg';
 import type { Sql } from 'postgres';
+import * as z from 'zod';
 
 export async function completePayment(sql: Sql, id: string, cents: number): Promise<void> {
   await sql.begin(async (tx) => {
@@ -13,3 +14,6 @@ export async function remindTomorrow(client: PoolClient, cartId: string): Promis
   const deliverAt = new Date(Date.now() + 86_400_000);
   await enqueue(fromPg(client), { type: 'cart.abandoned', aggregateId: cartId, payload: {}, deliverAt });
 }
+
+export const catalogue = { 'payment.completed': z.object({ cents: z.int() }) };
+export const payments = createProducer({ catalogue });

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import postgres from 'postgres';
 import { describe, expect, test } from 'vitest';
 import { migrateInbox, processOnce, pruneInbox } from '../../lib/consumer/index.ts';
@@ -27,6 +28,16 @@ describe('migrateInbox', () => {
       processOnce(sql, { consumer: 'c', inbox: table, skipStale: true, event: eventNamed('A1') }, () => {});
     expect([await deliver(), await deliver()]).toEqual([true, false]);
     expect(await pruneInbox(sql, { table, retention: '0s' })).toEqual({ deleted: 2, finished: true });
+  });
+
+  test('serves a role with the grant that the manual gives', async () => {
+    const { sql, url, name } = await createDatabase();
+    await migrateInbox(sql);
+    const [grant] = /^grant .* to /m.exec(readFileSync('docs/consumer.md', 'utf8'));
+    await sql.unsafe(`create role ${name}; ${grant} ${name}`);
+    const pool = client(url, { connection: { role: name } });
+    expect(await processOnce(pool, { consumer: 'c', skipStale: true, event: eventNamed('A1') }, () => {})).toBe(true);
+    expect(await pruneInbox(pool, { retention: '0s' })).toEqual({ deleted: 2, finished: true });
   });
 
   test("refuses a table of the service's own, and a name that PostgreSQL would cut", async () => {

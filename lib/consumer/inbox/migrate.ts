@@ -10,7 +10,7 @@ import { DEFAULT_INBOX, inboxTables, SAGA_ENDED } from './tables.ts';
 const STAMP = 'outbox-relay inbox, version ';
 const VERSION = 1;
 
-export interface MigrateInboxOptions {
+interface MigrateInboxOptions {
   /** @default 'inbox' */
   readonly table?: string;
 }
