@@ -54,7 +54,7 @@ function usageMistake(text: string): string {
   return `${mistake}. ${advice}.`;
 }
 
-export async function main(): Promise<void> {
+export async function main(args = process.argv.slice(2)): Promise<void> {
   // The bundle, in dist/bin, lies as deep as this file.
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
   const program = new Command('outbox-relay')
@@ -65,7 +65,7 @@ export async function main(): Promise<void> {
     .configureOutput({ outputError: (text) => complain(usageMistake(text)) });
   for (const command of COMMANDS) program.addCommand(command.copyInheritedSettings(program));
   try {
-    await program.parseAsync();
+    await program.parseAsync(args, { from: 'user' });
   } catch (thrown) {
     const error = explainDatabaseError(thrown);
     complain(error instanceof OutboxError ? `${error.message} [${error.code}]` : messageOf(error));

@@ -1,27 +1,26 @@
 import { PassThrough } from 'node:stream';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { confirm } from '../../lib/cli/confirm.ts';
 import { sparkline, timeToDrain } from '../../lib/cli/status-view.ts';
 import { commandLine } from '../../lib/cli/target.ts';
 import { asArgument } from '../../lib/operations/wording.ts';
+import manifest from '../../package.json' with { type: 'json' };
 import { createOperatorScene, fillHistory } from '../operations/scene.ts';
-import { startCommand } from '../support/command.ts';
+import { runCommand, startCommand } from '../support/command.ts';
 import { put } from '../support/outbox.ts';
 
 test('from a poison row to its fix, with no escape from a row reaching the terminal', async () => {
-  const { sql, command, poison, idOf, drain, names } = await createOperatorScene();
+  const { sql, url, command, poison, idOf, drain, names } = await createOperatorScene();
   const hostile = 'o-1\u001b[2J\u009b31m\r\n\u202e';
   await put(sql, hostile, 1);
   await put(sql, hostile, 2);
   await poison(`${hostile}1`);
   const id = await idOf(`${hostile}1`);
 
-  const [status, list, show, json] = await Promise.all([
-    command('status', '--check'),
-    command('list', '--limit', '1'),
-    command('show', id),
-    command('list', '--parked', '--json'),
-  ]);
+  const status = await runCommand(['status', '--check'], { DATABASE_URL: url });
+  const list = await command('list', '--limit', '1');
+  const show = await command('show', id);
+  const json = await command('list', '--parked', '--json');
   expect(status).toMatchObject({ code: 2, stdout: expect.stringContaining(`Next: outbox-relay show ${id}`) });
   expect(list.stderr).toMatch(/^There are more: add --after=-?\d+\n$/);
   expect(show.stdout).toContain(`outbox-relay retry ${id}`);
@@ -35,16 +34,16 @@ test('from a poison row to its fix, with no escape from a row reaching the termi
   expect(await command('retry', id)).toMatchObject({ code: 2, stdout: expect.stringContaining('it is discarded') });
   await drain();
   expect(names()).toEqual([`${hostile}2`]);
+  expect(await command('replay', '--id', id, '--yes', '--json')).toMatchObject({ code: 0, stdout: '{"replayed":1}\n' });
 });
 
 test('what cannot be undone gives its count, and without a terminal needs --yes', async () => {
   const { sql, command, count } = await createOperatorScene();
   await fillHistory(sql, 7, '1 hour');
   await put(sql, 'A', 1);
-  const [replay, discard] = await Promise.all([
-    command('replay', '--since', '2h'),
-    command('discard', '--aggregate', 'A'),
-  ]);
+  const replay = await command('replay', '--since', '2h');
+  const discard = await command('discard', '--aggregate', 'A');
+  expect(await command('replay')).toMatchObject({ code: 3, stderr: expect.stringContaining('the whole history') });
   expect(replay).toMatchObject({ code: 3, stderr: expect.stringMatching(/sends 7 events again.*--yes/s) });
   expect(discard).toMatchObject({ code: 3, stderr: expect.stringMatching(/discards 1 event .*--yes/s) });
   expect(await count('published_at is null and relay_discarded_at is null')).toBe(1);
@@ -79,6 +78,7 @@ test('a mistake gets one line that names it, and changes nothing', async () => {
   const mistakes = [
     [['discard', '--yes'], 'No events were chosen'],
     [['replay', '--aggregate', '', '--yes'], '--aggregate is ""'],
+    [['replay', '--id', '', '--yes'], 'is ""'],
     [['replay', '--since', '2027-01-02 09:30', '--yes'], 'use a time with its zone'],
     [['cleanup', '--retention', '7'], '--retention is "7"'],
     [['list', '--limit', '5000'], '--limit is'],
@@ -91,7 +91,15 @@ test('a mistake gets one line that names it, and changes nothing', async () => {
       lines: [expect.stringContaining(message)],
     });
   }
+  // What is left of `replay --id $ID --yes` when the variable is empty.
+  expect(await command('replay', '--id', '--yes')).toMatchObject({ code: 2, stdout: 'No published events match.\n' });
   expect(await count('relay_due_at is null and relay_discarded_at is null')).toBe(2);
+});
+
+test('the built command knows its version, and which subcommands cannot go through a stack', async () => {
+  const [version, migrate] = await Promise.all([runCommand(['--version']), runCommand(['migrate', '--stack', 'x'])]);
+  expect(version).toMatchObject({ code: 0, stdout: `${manifest.version}\n` });
+  expect(migrate).toMatchObject({ code: 1, stderr: expect.stringContaining('works only on DATABASE_URL') });
 });
 
 test('status --watch follows the outbox, outlasts a fault, and ends cleanly', async () => {
@@ -117,7 +125,6 @@ test.each([
   const keyboard = Object.assign(new PassThrough(), { isTTY: true });
   vi.spyOn(process, 'stdin', 'get').mockReturnValue(keyboard);
   vi.spyOn(process.stderr, 'write').mockReturnValue(true);
-  onTestFinished(() => void vi.restoreAllMocks());
   const outcome = confirm('This is final.', false).then(
     () => true,
     ({ code }) => code,

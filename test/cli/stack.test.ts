@@ -7,6 +7,7 @@ import { runCommand } from '../support/command.ts';
 import { environmentFor } from '../support/lambda/environment.ts';
 import { bundleOf, startFunction } from '../support/lambda/function.ts';
 import { put } from '../support/outbox.ts';
+import { runInProcess } from './in-process.ts';
 
 /** A stack "Shop" whose two admin functions run the real bundle, and a command that has no database URL. */
 async function createStack(settings = {}) {
@@ -23,7 +24,7 @@ async function createStack(settings = {}) {
   );
   const output = (outbox) => JSON.stringify({ outbox, look: look.arn, change: change.arn });
   setStack('Shop', { RelayOutboxAdmin1A2B: output('shop'), OutboxAdminRoleArn: 'not JSON' });
-  const laptop = (...words) => runCommand(words, { ...aws.env, DATABASE_URL: '' });
+  const laptop = (...words) => runInProcess(words, { ...aws.env, DATABASE_URL: '' });
   return {
     ...scene,
     look,
@@ -48,7 +49,8 @@ test('an operator with no route to the database finds a poison row, clears it, r
   await poison('A1');
   const id = await idOf('A1');
 
-  expect((await remote('status')).stdout).toContain(`Next: outbox-relay show ${id} --stack Shop`);
+  const built = await runCommand(['status', '--stack', 'Shop'], { ...aws.env, DATABASE_URL: '' });
+  expect(built.stdout).toContain(`Next: outbox-relay show ${id} --stack Shop`);
   expect((await remote('show', id)).stdout).toContain('MalformedDetail');
   expect(await remote('doctor')).toMatchObject({ code: 0, stdout: expect.stringContaining('eventbridge:shop exists') });
   expect(change.logs()).toEqual([]);

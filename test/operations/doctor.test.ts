@@ -78,6 +78,22 @@ test("an old relay's marks fail doctor only if they go on after the cutover", as
   expect(troubles(await ask('doctor'))['other relays']).toMatch(/^failed: Something else marked 2 /);
 });
 
+test("a parked event is a warning, and deletions of rows older than the server's counts are none", async () => {
+  const { sql, ask, poison } = await createOperatorScene();
+  const counted = async (column) =>
+    (await sql`select ${sql(column)}::int as n from pg_stat_user_tables where relname = 'outbox'`)[0].n;
+  await fillHistory(sql, 50, '8 days');
+  await expect.poll(() => counted('n_tup_ins')).toBe(50);
+  await sql`select pg_stat_reset()`;
+  await sql`delete from outbox`;
+  await put(sql, 'A', 1);
+  await poison('A1');
+  await expect.poll(async () => [await counted('n_tup_del'), (await counted('n_tup_upd')) > 0]).toEqual([50, true]);
+  const found = troubles(await ask('doctor'));
+  expect(found.events).toMatch(/^warning: 1 event could not be sent.*list --parked/);
+  expect(found['other relays']).toBeUndefined();
+});
+
 test('doctor names drift and missing privileges', async () => {
   const { sql, pool, ask, url, name: role } = await createOperatorScene();
   await sql.unsafe(`create role ${role} login`);

@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { Outbox } from '../../lib/store/outbox.ts';
+import { makeWorklist } from '../../lib/store/worklist.ts';
 import { fill, put } from '../support/outbox.ts';
 import { createOperatorScene, fillHistory, lockRows } from './scene.ts';
 
@@ -7,15 +9,15 @@ const bodiesOf = (entries, subject) =>
 
 test('a replay under a running relay sends each event once more, unchanged and in its order', async () => {
   const { sql, aws, start, allPublished, replay } = await createOperatorScene();
-  await fill(sql, 400, `'k' || g % 20`);
+  await fill(sql, 160, `'k' || g % 20`);
   start();
   await allPublished();
   const first = aws.accepted.splice(0);
   // Neither the publish times nor the rows' places may decide the order.
   await sql`update outbox set published_at = now() - random() * interval '1 h'`;
-  expect(await replay()).toMatchObject({ changed: 400 });
+  expect(await replay()).toMatchObject({ changed: 160 });
   await allPublished();
-  expect(aws.accepted).toHaveLength(400);
+  expect(aws.accepted).toHaveLength(160);
   for (let key = 0; key < 20; key++) expect(bodiesOf(aws.accepted, `k${key}`)).toEqual(bodiesOf(first, `k${key}`));
 });
 
@@ -38,17 +40,44 @@ test('a replay takes a range, a type or an aggregate, and nothing published afte
   expect(names()).toEqual(['h1-late', 'h1/1', 'h1/8']);
 });
 
-test('a replay feeds a slow relay only what it takes, so a live event overtakes it', async () => {
-  const { sql, ask, start, names, count } = await createOperatorScene();
-  await fillHistory(sql, 5000, '1 day');
+test('a replay feeds a slow relay only what it takes, from one list, so a live event overtakes it', async () => {
+  const { sql, ask, finish, start, names, count } = await createOperatorScene();
+  await fillHistory(sql, 2100, '1 day');
   await sql`update outbox set aggregate_id = id`;
-  start({ maxRate: 100 });
+  const relay = start({ maxRate: 100 });
+  const calls = vi.spyOn(Outbox.prototype, 'call');
   await expect.poll(async () => (await ask('status')).relays).toHaveLength(1);
   const { asOf } = await ask('previewReplay');
-  expect(await ask('replay', { asOf })).toMatchObject({ done: false });
+  const { done, changed, pace } = await ask('replay', { asOf });
+  expect(done).toBe(false);
   expect(await count('published_at is null')).toBeLessThan(1000);
   await put(sql, 'live', 1);
   await expect.poll(names).toContain('live1');
+
+  await relay.stop();
+  expect(await finish('replay', { asOf, pace })).toMatchObject({ changed: 2100 - changed });
+  expect(calls.mock.calls.filter(([routine]) => routine === 'pick_history')).toHaveLength(1);
+  expect(await sql`select from outbox_relay.worklists`).toHaveLength(0);
+});
+
+test.each([
+  ['a cleanup has taken it', `update outbox_relay.worklists set made_at = now() - interval '2 days'`, 0],
+  ['a row has changed', `update outbox set event_type = 'corrected' where payload->>'name' = 'h1/8'`, 1],
+])('a replay makes its list again when %s', async (_, change, listsKept) => {
+  const { sql, outbox, ask, finish, drain, names } = await createOperatorScene();
+  await fillHistory(sql, 21, '1 day');
+  const { asOf } = await ask('previewReplay');
+  const worklist = await makeWorklist(outbox, 'pick_history', { states: ['published'], aggregateId: 'h1', asOf });
+  await sql.unsafe(change);
+  await ask('cleanup');
+  expect(await sql`select from outbox_relay.worklists`).toHaveLength(listsKept);
+  await finish('replay', {
+    aggregate: 'h1',
+    asOf,
+    pace: { batch: 50, keys: [], lastOrder: null, stalls: 0, worklist },
+  });
+  await drain();
+  expect(names()).toEqual(['h1/1', 'h1/8', 'h1/15']);
 });
 
 test('a replay does not wait for rows behind a parked one', async () => {

@@ -50,8 +50,8 @@ test('show gives the error, the line, and the very bytes that are later sent', a
   expect(await ask('show', { id: first })).toMatchObject({ state: 'published' });
 
   const [{ id }] =
-    await sql`insert into outbox (event_type, payload) values ('huge', to_jsonb(repeat('x', 7000000))) returning id`;
-  expect((await ask('show', { id })).event).toEqual({ unavailable: 'It is too large to show (7,000,002 bytes).' });
+    await sql`insert into outbox (event_type, payload) values ('huge', to_jsonb(repeat('x', 1100000))) returning id`;
+  expect((await ask('show', { id })).event).toEqual({ unavailable: 'It is too large to show (1,100,002 bytes).' });
 });
 
 test('a discarded row is kept, unpublished, while its aggregate moves on; only its name brings it back', async () => {
@@ -118,9 +118,12 @@ test('bulk work goes in steps, ends though rows are parked again, and takes a li
   const position = `split_part(payload->>'name', '/', 2)::int`;
   await fill(sql, 20_010, `'A'`);
   await park(sql);
-  const { done, asOf, changed } = await ask('retry');
+  const { done, asOf, changed, worklist } = await ask('retry');
   expect({ done, changed }).toEqual({ done: false, changed: 20_000 });
   expect(await count(`relay_parked_at is not null and ${position} <= 10`)).toBe(10);
   await park(sql, `${position} between 11 and 20`);
-  expect(await finish('retry', { asOf })).toMatchObject({ changed: 10, busy: 0 });
+  // A row that has changed since it was picked is not forgotten.
+  await sql.unsafe(`update outbox set relay_error = 'Worse' where ${position} = 5`);
+  expect(await finish('retry', { asOf, worklist })).toMatchObject({ changed: 10, busy: 0 });
+  expect(await sql`select from outbox_relay.worklists`).toHaveLength(0);
 });

@@ -1,6 +1,6 @@
 import { perform } from '../../lib/operations/perform.ts';
+import { runInProcess } from '../cli/in-process.ts';
 import { createScene } from '../relay/scene.ts';
-import { runCommand } from '../support/command.ts';
 
 export const SHOP = { source: 'shop', to: 'eventbridge:shop' };
 
@@ -42,7 +42,7 @@ export async function createOperatorScene(standInOptions = {}) {
       await scene.drain();
       aws.intercept();
     },
-    command: (...args) => runCommand(args, { ...aws.env, DATABASE_URL: url }),
+    command: (...args) => runInProcess(args, { ...aws.env, DATABASE_URL: url }),
   };
 }
 
