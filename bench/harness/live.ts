@@ -32,13 +32,13 @@ export interface Live extends AsyncDisposable {
   /** Commits one event, and returns its latency. */
   single(): Promise<number>;
   /** Commits events until `end` settles. */
-  stream(end: Promise<unknown>): Promise<Latency>;
+  stream(end: Promise<unknown>, eventsPerSecond?: number): Promise<Latency>;
 }
 
 /** Starts a contender on a database where it is installed, and waits until it has relayed a first event. */
 export async function goLive(bench: Bench, contender: Contender, { sql, url }: Database): Promise<Live> {
   const aggregates = aggregatesOf({ events: PATTERN });
-  const pauses = randomNumbers('pauses', PATTERN).map((random) => (-Math.log(1 - random) * 1000) / EVENTS_PER_SECOND);
+  const pauses = randomNumbers('pauses', PATTERN).map((random) => -Math.log(1 - random) * 1000);
   const payload = payloadOf();
   const commits: number[] = [];
   let written = 0;
@@ -71,11 +71,11 @@ export async function goLive(bench: Bench, contender: Contender, { sql, url }: D
       write();
       return (await latenciesFrom(written - 1)).latencies[0];
     },
-    async stream(end) {
+    async stream(end, eventsPerSecond = EVENTS_PER_SECOND) {
       const [first, start] = [written, now()];
       let ended = false;
       Promise.allSettled([end]).then(() => (ended = true));
-      for (let due = start; !ended; due += pauses[written % PATTERN]) {
+      for (let due = start; !ended; due += pauses[written % PATTERN] / eventsPerSecond) {
         if (due > now()) await sleep(due - now());
         write();
       }
@@ -98,14 +98,18 @@ export async function goLive(bench: Bench, contender: Contender, { sql, url }: D
 }
 
 /** Measures each contender that `--only` leaves in, after a fifth as long of warming up. */
-export function latencyOfEach(bench: Bench, contenders: Contender[]): Promise<Map<Contender, Latency>> {
+export function latencyOfEach(
+  bench: Bench,
+  contenders: Contender[],
+  eventsPerSecond?: number,
+): Promise<Map<Contender, Latency>> {
   const duration = bench.scaled(10_000, 500);
   return measureEach(bench, contenders, async (contender) => {
     await using database = await bench.database();
     await contender.install(database);
     await using live = await goLive(bench, contender, database);
-    await live.stream(sleep(duration / 5));
-    return await live.stream(sleep(duration));
+    await live.stream(sleep(duration / 5), eventsPerSecond);
+    return await live.stream(sleep(duration), eventsPerSecond);
   });
 }
 

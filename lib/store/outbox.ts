@@ -3,7 +3,7 @@ import { findOutboxTable } from './captured.ts';
 import type { Sql } from './connect.ts';
 import { explainDatabaseError } from './explain.ts';
 import { Layout } from './layout.ts';
-import { findRegistration, SCHEMA_VERSION } from './registry.ts';
+import { findRegistration, outboxMissing, SCHEMA_VERSION } from './registry.ts';
 
 const READ_ONLY_TRANSACTION = '25006';
 
@@ -54,18 +54,12 @@ export class Outbox {
 export async function openOutbox(sql: Sql, name: string): Promise<Outbox> {
   try {
     const table = await findOutboxTable(sql, name);
-    const registration = table && (await findRegistration(sql, table.oid));
-    if (!table) {
-      throw new OutboxError(
-        'TABLE_MISSING',
-        `The database has no table "${name}".`,
-        'Check --table ([schema.]name, case kept), or create it with "outbox-relay migrate".',
-      );
-    }
+    if (!table) throw await outboxMissing(sql, name);
+    const registration = await findRegistration(sql, table.oid);
     if (!registration || registration.version < SCHEMA_VERSION) {
       throw new OutboxError(
         'NOT_MIGRATED',
-        `The table "${name}" is not ready for this release of the relay.`,
+        `The table "${name}" ${registration?.version ? 'is not ready for this release of' : 'has not been set up for'} the relay.`,
         `Run "outbox-relay migrate --table ${name}".`,
       );
     }
