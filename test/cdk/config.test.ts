@@ -80,9 +80,22 @@ test('every mistake is reported at once, by key, with its fix', () => {
   expect(mistakes.join()).not.toContain('hunter2');
 });
 
-test.each([null, [], 7, {}, { outboxes: {} }, { outboxes: [] }, { outboxes: [null, 'x', { vpc: 1, database: [] }] }])(
+test.for([null, [], 7, {}, { outboxes: {} }, { outboxes: [] }, { outboxes: [null, 'x', { vpc: 1, database: [] }] }])(
   'a file of the wrong form is explained: %j',
   (config) => {
     expect(mistakesIn(config)[0]).toMatch(/^(The file|outboxes\S*) is .*: (use|list) /);
   },
 );
+
+test('the manual names every key', () => {
+  const keysOf = ({ properties }, prefix = '') =>
+    Object.entries(properties).flatMap(([key, value]) =>
+      value.properties
+        ? keysOf(value, `${key}.`)
+        : [prefix + key, ...(value.items?.properties ? keysOf(value.items) : [])],
+    );
+  const manual = readFileSync('docs/deploy.md', 'utf8');
+  const keys = keysOf(configJsonSchema());
+  expect(keys).toContain('database.host');
+  expect(keys.filter((key) => !manual.includes(`\`${key}\``))).toEqual([]);
+});

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { CfnVPCEndpoint } from 'aws-cdk-lib/aws-ec2';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { beforeAll, expect, test } from 'vitest';
 import { readConfig } from '../../lib/cdk/config/read.ts';
@@ -123,10 +124,12 @@ test("the ten-minute guide's file looks up its VPC, and naming subnets later rep
   const key = `vpc-provider:account=${config.account}:filter.vpc-id=${outbox.vpc.id}:region=${config.region}:returnAsymmetricSubnets=true`;
   const stackWith = (vpc) =>
     new ConfigStack(newApp({ [key]: found }), { ...config, outboxes: [{ ...outbox, vpc: { ...outbox.vpc, ...vpc } }] });
-  const endpointsWith = (vpc) => {
-    const stack = stackWith({ endpoints: 'create', ...vpc });
-    return templateOf(stack.node.root.synth(), stack).all('AWS::EC2::VPCEndpoint');
-  };
+  const endpointsWith = (vpc) =>
+    stackWith({ endpoints: 'create', ...vpc })
+      .node.children.filter((child) => child instanceof CfnVPCEndpoint)
+      .map(({ stack, logicalId, serviceName, subnetIds, routeTableIds, securityGroupIds }) =>
+        stack.resolve({ logicalId, serviceName, subnetIds, routeTableIds, securityGroupIds }),
+      );
 
   expect(messagesOf(stackWith({}))).toMatchObject([
     { type: 'aws:cdk:error', data: expect.stringMatching(/no way out/) },

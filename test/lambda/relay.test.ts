@@ -166,13 +166,14 @@ test('a database that is slow to wake is waited for', async () => {
   onTestFinished(proxy.close);
   const credentials = async () => ({ username: 'postgres', password: '' });
   const target = { host: '127.0.0.1', port: Number(new URL(proxy.url).port), database: 'postgres', credentials };
-  const awakeAt = performance.now() + 1200;
+  // The first connection gets no answer, and outlasts the first statement.
+  let first;
   proxy.onData = (_chunk, { link }) => {
-    if (performance.now() >= awakeAt) return true;
-    setTimeout(link.cut, awakeAt - performance.now());
-    return false;
+    if (!first) setTimeout(link.cut, 2200);
+    first ??= link;
+    return link !== first;
   };
-  const [{ answer }] = await withPool(target, { timeoutSeconds: 1 }, (sql) => sql`select 42 as answer`);
+  const [{ answer }] = await withPool(target, { timeoutSeconds: 2 }, (sql) => sql`select 42 as answer`);
   expect(answer).toBe(42);
 });
 
