@@ -14,15 +14,11 @@ import { type SqsMessage, sqsMessage } from './sqs-message.ts';
 
 const MAX_BYTES = 1_048_576;
 
-/** A message over the queue's limit means that the limit was lowered since `check`. It may yet go by way of S3. */
-const allowingForNewLimit = (failure: Failure): Failure =>
-  failure.reason.includes('must be shorter than') ? { ...failure, kind: 'unknown' } : failure;
-
 function verdictsOf(count: number, { Successful = [], Failed = [] }: SendMessageBatchResult): Verdict[] {
   const verdicts = new Map<string | undefined, Verdict>();
   for (const { Id } of Successful) verdicts.set(Id, 'accepted');
   for (const { Id, Code = 'Unknown', Message, SenderFault } of Failed) {
-    const failure = allowingForNewLimit(entryFailure(Code, Message));
+    const failure = entryFailure(Code, Message);
     verdicts.set(Id, SenderFault || failure.kind !== 'unknown' ? failure : { ...failure, kind: 'unavailable' });
   }
   return Array.from({ length: count }, (_, index) => verdicts.get(String(index)) ?? UNANSWERED);
@@ -47,6 +43,15 @@ export function sqs({ url: QueueUrl, fifo, region }: Address & { kind: 'sqs' }, 
     }
   }
 
+  /** The queue's limit was lowered since `check`. Prepared again under the new one, the event may go by way of S3. */
+  function learnLimit<Result extends Verdict>(verdict: Result): Result | Failure {
+    if (verdict === 'accepted') return verdict;
+    const limit = /must be shorter than (\d+) bytes/.exec(verdict.reason)?.[1];
+    if (!limit) return verdict;
+    maxBytes = Number(limit);
+    return { kind: 'unknown', reason: verdict.reason };
+  }
+
   return {
     maxEntries: 10,
     get maxBytes() {
@@ -55,12 +60,9 @@ export function sqs({ url: QueueUrl, fifo, region }: Address & { kind: 'sqs' }, 
     acknowledgesBlindly: false,
 
     async check(signal) {
-      const { MaximumMessageSize, CreatedTimestamp } = await attributes(
-        ['MaximumMessageSize', 'CreatedTimestamp'],
-        signal,
-      );
+      const { MaximumMessageSize } = await attributes(['MaximumMessageSize'], signal);
       maxBytes = Number(MaximumMessageSize ?? MAX_BYTES);
-      return `${QueueUrl} ${CreatedTimestamp}`;
+      return QueueUrl;
     },
 
     entry(contents, dataref) {
@@ -75,8 +77,8 @@ export function sqs({ url: QueueUrl, fifo, region }: Address & { kind: 'sqs' }, 
     send(messages, signal) {
       const Entries = messages.map(({ fields }, index) => ({ ...fields, Id: String(index) }));
       return client.call(new SendMessageBatchCommand({ QueueUrl, Entries }), signal).then(
-        (result) => verdictsOf(messages.length, result),
-        (error) => allowingForNewLimit(callFailure(error)),
+        (result) => verdictsOf(messages.length, result).map(learnLimit),
+        (error) => learnLimit(callFailure(error)),
       );
     },
 

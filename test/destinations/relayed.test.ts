@@ -110,6 +110,15 @@ test('an older queue gets calls within its limit, and only the row over it is pa
   expect(await count(`outbox::text ~ '300\\d{3} bytes.* 262144 bytes'`)).toBe(1);
 });
 
+test("when a queue's limit is lowered under a running relay, a row over it goes by way of S3", async () => {
+  const { aws, sql, drain } = await setUp(KINDS['standard queue'].create);
+  await insert(sql, 'A', padded('large', 'x'.repeat(3000)));
+  aws.intercept(({ entries }) => void (entries.length > 0 && aws.createQueue('orders', { maxBytes: 2048 })));
+
+  expect(await drain({ payloadBucket: aws.createBucket('payloads') })).toMatchObject({ published: 1, errors: 1 });
+  expect(aws.objects.size).toBe(1);
+});
+
 test('an empty 413 splits a call', async () => {
   const { aws, sql, drain } = await setUp(KINDS['classic bus'].create);
   await fill(sql, 10, `'k' || g`);

@@ -168,7 +168,6 @@ describe('large payloads', () => {
     aws.createBucket('payloads');
     aws.createQueue('orders', { maxBytes: 2048 });
     expect(await send(large(3000))).toMatchObject([{ kind: 'unknown' }]);
-    await destination.check(deadline());
     expect(await send(large(3000))).toEqual(['accepted']);
     expect(aws.objects.size).toBe(1);
     const { reason } = destination.prepare(large(3000, { headers: 'x'.repeat(3000) }));

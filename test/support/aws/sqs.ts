@@ -61,7 +61,7 @@ function faultOf({ body, attributes = {} }: Sent, bytes: number, maxBytes: numbe
 
 /** Standard and FIFO queues. What they deliver is what a consumer would receive. */
 export function sqs(world: World) {
-  const queues = new Map<string, { maxBytes: number; maxBatchBytes: number; deadLetters: boolean; created: number }>();
+  const queues = new Map<string, { maxBytes: number; maxBatchBytes: number; deadLetters: boolean }>();
   const isRepeat = deduplicationWindow(world);
 
   function existing(arn: string) {
@@ -82,12 +82,7 @@ export function sqs(world: World) {
         { maxBytes = MEBIBYTE, maxBatchBytes = MEBIBYTE, deadLetters = true, region = REGION } = {},
       ) {
         const url = `${world.url}/${ACCOUNT}/${name}`;
-        queues.set(arnOf(url, region), {
-          maxBytes,
-          maxBatchBytes,
-          deadLetters,
-          created: Math.floor(world.now() / 1000),
-        });
+        queues.set(arnOf(url, region), { maxBytes, maxBatchBytes, deadLetters });
         return url;
       },
       deleteQueue: (url: string): boolean => queues.delete(arnOf(url, REGION)),
@@ -142,14 +137,9 @@ export function sqs(world: World) {
         return {
           resource: QueueArn,
           run() {
-            const { maxBytes, deadLetters, created } = existing(QueueArn);
+            const { maxBytes, deadLetters } = existing(QueueArn);
             const RedrivePolicy = deadLetters ? `{"deadLetterTargetArn":"${QueueArn}-dead"}` : undefined;
-            const all: Record<string, unknown> = {
-              QueueArn,
-              CreatedTimestamp: String(created),
-              MaximumMessageSize: String(maxBytes),
-              RedrivePolicy,
-            };
+            const all: Record<string, unknown> = { QueueArn, MaximumMessageSize: String(maxBytes), RedrivePolicy };
             const asked = Object.fromEntries(AttributeNames.map((name) => [name, all[name]]));
             return { Attributes: AttributeNames.includes('All') ? all : asked };
           },
