@@ -41,8 +41,8 @@ export interface Destination<E extends Entry = Entry> {
   readonly acknowledgesBlindly: boolean;
 
   /**
-   * Proves that the destination exists, and returns a value that changes if it is deleted and made again.
-   * Throws an `OutboxError` for what waiting will not cure, such as a missing bus or permission.
+   * Proves that the destination exists, and returns its identity: where it acknowledges blindly, one that changes
+   * if it is deleted and made again. Throws an `OutboxError` for what waiting will not cure, such as a missing bus or permission.
    */
   check(signal: AbortSignal): Promise<string>;
   /** Returns a `refused` failure for an event that can never be sent. */
@@ -50,7 +50,7 @@ export interface Destination<E extends Entry = Entry> {
   /** Makes one attempt and never rejects. Gives a verdict for each entry in order, or one failure of the whole call. */
   send(entries: readonly E[], signal: AbortSignal): Promise<readonly Verdict[] | Failure>;
   /** Looks further than `check` does. What the caller has no permission to see is passed over. */
-  inspect?(signal: AbortSignal): Promise<readonly Finding[]>;
+  inspect(signal: AbortSignal): Promise<readonly Finding[]>;
   close(): void;
 }
 

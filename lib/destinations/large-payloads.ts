@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
 import { type Contents, contentsOf } from '../event/envelope.ts';
 import type { OutboxEvent, PayloadKind } from '../event/event.ts';
-import { CONTENT_TYPES } from '../event/payload.ts';
+import { CONTENT_TYPES, MAX_PAYLOAD_BYTES } from '../event/payload.ts';
 import type { Destination, Entry, Failure, Transport } from './destination.ts';
 import type { PayloadBucket, PayloadObject } from './payload-bucket.ts';
 
-export const MAX_PAYLOAD_BYTES = 32 * 1_048_576;
 const NO_BUCKET = ', and no payload bucket is set';
 
 interface Options {
@@ -97,7 +96,7 @@ export function withLargePayloads(transport: Transport, { source, bucket, region
     send: (entries, signal) =>
       bucket && entries.some(isOffloaded) ? sendAfterUploads(entries, bucket, signal) : transport.send(entries, signal),
     inspect: async (signal) => [
-      ...((await transport.inspect?.(signal)) ?? []),
+      ...(await transport.inspect(signal)),
       ...(bucket ? await (await open(bucket)).inspect(signal) : []),
     ],
     close() {

@@ -44,6 +44,7 @@ export function stdout(format: Format, stream: NodeJS.WritableStream = process.s
         stream.write(entries.map(({ body }) => `${body}\n`).join(''), settle);
       }),
 
+    inspect: async () => [],
     close: () => stream.off('error', onError),
   };
 }

@@ -5,6 +5,9 @@ import type { OutboxEvent } from './event.ts';
 export type Payload =
   { readonly kind: 'json' | 'text'; readonly content: string } | { readonly kind: 'bytes'; readonly content: Buffer };
 
+/** The largest payload that can be sent, by way of S3. */
+export const MAX_PAYLOAD_BYTES = 32 * 1_048_576;
+
 export const CONTENT_TYPES = {
   json: 'application/json',
   text: 'text/plain; charset=utf-8',

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { MAX_PAYLOAD_BYTES } from '../destinations/large-payloads.ts';
+import { MAX_PAYLOAD_BYTES } from '../event/payload.ts';
 import { type Catalogue, schemaOf, validate } from './catalogue.ts';
 import { badEvent, isStorableText, jsonText } from './json.ts';
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { MAX_PAYLOAD_BYTES } from '../../lib/destinations/large-payloads.ts';
+import { MAX_PAYLOAD_BYTES } from '../../lib/event/payload.ts';
 import { withPool } from '../../lib/lambda/database.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { client } from '../support/database.ts';
