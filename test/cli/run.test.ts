@@ -32,9 +32,9 @@ test('a wrong flag, URL, table or bus gets one line with the fix, and changes no
     [TO_BUS, 'mysql://user:hunter2@127.0.0.1/shop', /postgres:\/\/USER/],
     [TO_BUS, `${url}_missing`, /does not exist.*DATABASE_URL/],
   ];
-  for (const [args, DATABASE_URL, line] of mistakes) {
-    const { code, stderr } = await runCommand([...args, '--drain'], { DATABASE_URL });
-    expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(line)]);
+  const runs = mistakes.map(([args, DATABASE_URL]) => runCommand([...args, '--drain'], { DATABASE_URL }));
+  for (const [index, { code, stderr }] of (await Promise.all(runs)).entries()) {
+    expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(mistakes[index][2])]);
     expect(stderr).not.toContain('hunter2');
     expect(code).not.toBe(0);
   }
@@ -72,7 +72,11 @@ test('--drain gives up with the cause when the bus keeps refusing', async () => 
   const { sql, url, onSend, count } = await createScene();
   await put(sql, 'A', 1);
   onSend(() => ({ error: 'deny' }));
-  const { code, stderr } = await runCommand([...TO_BUS, '--drain'], { DATABASE_URL: url });
+  const NODE_OPTIONS = `--import ${new URL('../support/fast-clock.mjs', import.meta.url)}`;
+  const { code, stderr } = await runCommand([...TO_BUS, '--drain', '--lease', '1h'], {
+    DATABASE_URL: url,
+    NODE_OPTIONS,
+  });
   expect(code).toBe(1);
   expect(stderr.trim().split('\n').at(-1)).toMatch(/AccessDenied.*DRAIN_STUCK/);
   expect(await count('published_at is null and relay_parked_at is null and relay_claimed_by is null')).toBe(1);

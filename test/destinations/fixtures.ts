@@ -30,13 +30,10 @@ export const events = (count) =>
   Array.from({ length: count }, (_, n) => event({ id: String(n), aggregateId: `k${n}` }));
 
 /** A stand-in that this process's AWS clients use until the test ends. */
-export async function standIn() {
-  const aws = await startStandIn();
+export async function standIn(options = {}) {
+  const aws = await startStandIn(options);
   vi.stubEnv('AWS_ENDPOINT_URL', aws.url);
-  onTestFinished(() => {
-    vi.unstubAllEnvs();
-    return aws.close();
-  });
+  onTestFinished(aws.close);
   return aws;
 }
 

@@ -1,8 +1,7 @@
-import { expect, inject, onTestFinished, test } from 'vitest';
+import { expect, inject, test } from 'vitest';
 import { migrate } from '../../lib/index.ts';
 import { client } from '../support/database.ts';
 import { fill, put, relayPool } from '../support/outbox.ts';
-import { startProxy } from '../support/tcp-proxy.ts';
 import { createScene, nameOf } from './scene.ts';
 
 test.each([
@@ -69,11 +68,10 @@ test('a drain does not end while due rows wait behind a full batch of held ones'
 });
 
 test('a drain does not end on a lap that a lost connection cut in two', async () => {
-  const { sql, url, drain, count } = await createScene();
+  const { sql, proxied, drain, count } = await createScene();
   await sql`insert into outbox (aggregate_id, event_type, payload, relay_parked_at)
     select 'p' || g, 't', '{}', now() from generate_series(1, 6000) g`;
-  const proxy = await startProxy(url);
-  onTestFinished(proxy.close);
+  const proxy = await proxied();
   let claims = 0;
   proxy.onData = (chunk, { link }) => {
     if (!chunk.includes('outbox_relay.claim_') || ++claims !== 2) return;

@@ -1,13 +1,6 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { fill, put, relayPool } from '../support/outbox.ts';
-import { startProxy } from '../support/tcp-proxy.ts';
 import { createScene, gate } from './scene.ts';
-
-async function proxyTo(url) {
-  const proxy = await startProxy(url);
-  onTestFinished(proxy.close);
-  return proxy;
-}
 
 const terminateRelays = (sql) => sql`select pg_terminate_backend(pid) from pg_stat_activity
   where datname = current_database() and application_name = 'outbox-relay'`;
@@ -26,9 +19,9 @@ test('a connection that dies during a send is reopened, and the row is marked', 
 });
 
 test('rows whose claim was never read are taken again without waiting for the lease', async () => {
-  const { sql, url, drain, names, expectInOrder } = await createScene();
+  const { sql, proxied, drain, names, expectInOrder } = await createScene();
   await fill(sql, 60, `'k' || g % 2`);
-  const proxy = await proxyTo(url);
+  const proxy = await proxied();
   let cuts = 0;
   proxy.onData = (chunk, { link }) => {
     if (cuts > 0 || !chunk.includes('outbox_relay.read_')) return;
@@ -43,10 +36,10 @@ test('rows whose claim was never read are taken again without waiting for the le
 });
 
 test('a black-holed connection is given up on', async () => {
-  const { sql, url, start, names, allPublished } = await createScene();
-  const proxy = await proxyTo(url);
+  const { sql, proxied, start, names, allPublished } = await createScene();
+  const proxy = await proxied();
   await put(sql, 'A', 1);
-  start({ database: relayPool(proxy.url, { timeoutSeconds: 1 }) });
+  start({ database: relayPool(proxy.url, { connections: 1, timeoutSeconds: 1 }) });
   await allPublished();
   proxy.blackHole();
   proxy.heal();
@@ -56,8 +49,8 @@ test('a black-holed connection is given up on', async () => {
 });
 
 test('stopping does not wait for a database that has gone silent', async () => {
-  const { sql, url, start, allPublished } = await createScene();
-  const proxy = await proxyTo(url);
+  const { sql, proxied, start, allPublished } = await createScene();
+  const proxy = await proxied();
   await put(sql, 'A', 1);
   const relay = start({ database: relayPool(proxy.url, { timeoutSeconds: 0 }) });
   await allPublished();

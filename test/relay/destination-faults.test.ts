@@ -59,7 +59,7 @@ test('an event that can never be sent is parked without a call, behind its prede
 });
 
 test.each(['outage', 'throttle', 'deny'])('a long %s parks nothing, and is probed gently', async (error) => {
-  const { sql, start, count, onSend, sends, allPublished, logged, expectInOrder } = await createScene();
+  const { sql, start, count, onSend, sends, logged, expectInOrder } = await createScene();
   await fill(sql, 400, `'k' || g % 200`);
   await sql`update outbox set relay_attempts = 5000`;
   const times = [];
@@ -73,7 +73,10 @@ test.each(['outage', 'throttle', 'deny'])('a long %s parks nothing, and is probe
   expect(times.at(-1) - times[0]).toBeGreaterThan(700);
   expect(await count('relay_parked_at is not null or published_at is not null')).toBe(0);
   onSend(() => undefined);
-  await allPublished();
+  // Only a wait within the cap is cut short, so a longer one still fails the test.
+  const endWaits = () => sql`update outbox set relay_held_until = null
+    where relay_claimed_by is null and relay_held_until <= clock_timestamp() + interval '20 s'`;
+  await expect.poll(() => endWaits().then(() => count('published_at is null'))).toBe(0);
   expectInOrder();
   expect(logged.length).toBeLessThan(5);
 });

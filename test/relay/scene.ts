@@ -1,7 +1,8 @@
-import { expect, onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { runRelay } from '../../lib/index.ts';
-import { startStandIn } from '../support/aws/stand-in.ts';
+import { standIn } from '../destinations/fixtures.ts';
 import { createOutbox } from '../support/outbox.ts';
+import { startProxy } from '../support/tcp-proxy.ts';
 
 export const nameOf = (entry) => JSON.parse(entry.body).data.name;
 export const carries = (call, name) => call.entries.some((entry) => nameOf(entry) === name);
@@ -9,9 +10,7 @@ export const carries = (call, name) => call.entries.some((entry) => nameOf(entry
 /** An outbox, a bus, and ways to run relays between them. */
 export async function createScene(standInOptions = {}) {
   const database = await createOutbox();
-  const aws = await startStandIn({ buses: ['shop'], ...standInOptions });
-  onTestFinished(aws.close);
-  vi.stubEnv('AWS_ENDPOINT_URL', aws.url);
+  const aws = await standIn({ buses: ['shop'], ...standInOptions });
   const logged = [];
   const write = (message, fields) => logged.push({ message, ...fields });
 
@@ -39,6 +38,12 @@ export async function createScene(standInOptions = {}) {
     logged,
     start,
     names,
+    /** A way to the database whose traffic the test can watch and cut. */
+    async proxied() {
+      const proxy = await startProxy(database.url);
+      onTestFinished(proxy.close);
+      return proxy;
+    },
     drain: (options) => start({ drain: true, ...options }).done,
     sends: () => aws.calls.filter((call) => call.action === 'PutEvents'),
     /** Applies `fault(call)` to sends, and leaves checks alone. */
