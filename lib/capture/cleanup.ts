@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { milliseconds } from '../duration.ts';
 import { findTable } from '../store/catalogue.ts';
 import type { CleanupOptions, CleanupResult } from '../store/cleanup.ts';
+import { explainDatabaseError } from '../store/explain.ts';
 import type { Outbox } from '../store/outbox.ts';
+import { INDEX_PLANS_ONLY } from '../store/routines/routine.ts';
 import { SourceSql } from './source-sql.ts';
 import { captureOf, lossOf } from './state.ts';
 import { CAPTURE_LAG_LIMIT_SECONDS } from './status.ts';
@@ -18,14 +20,16 @@ export async function cleanupSource(
   outbox: Outbox,
   { retention, archive, signal }: CleanupOptions = {},
 ): Promise<CleanupResult> {
+  const { sql } = outbox;
   let deleted = 0;
   const capture = retention === 'forever' ? undefined : await captureOf(outbox);
-  const table = capture && (await findTable(outbox.sql, capture.source));
+  const table = capture && (await findTable(sql, capture.source));
   if (!capture || !table) return { deleted, finished: true };
 
   const source = new SourceSql(capture, table, outbox.layout.payloadKind === 'bytes');
   const { s, layout } = source;
-  const sameRow = capture.readings[0].key
+  const [{ key }] = capture.readings;
+  const sameRow = key
     .map((name, index) => `${s.column(name)} = spent.source_key[${index + 1}]::${layout.column(name).declared}`)
     .join(' and ');
   const reused = `exists (select from ${capture.names.table} held
@@ -35,17 +39,24 @@ export async function cleanupSource(
     capture.phase === 'streaming' && lossOf(capture) === null && capture.lagSeconds <= CAPTURE_LAG_LIMIT_SECONDS;
   const captured = current ? 'true' : source.holdsEvent('spent');
   const skippedMs = retention && !archive ? milliseconds(retention) : null;
+  // Only the primary key is sure to have an index.
+  const plans = Object.entries({ jit: 'off', ...(table.primaryKey.join() === key.join() && INDEX_PLANS_ONLY) });
+  const settings = `select ${plans.map(([name, value]) => `set_config('${name}', '${value}', true)`)}`;
   const statement = `
     with spent as materialized (
       select number, source_key, id, digest from ${capture.names.spent}
-      where number > $1 and (skipped_at is null or skipped_at < now() - $2 * interval '1 ms') order by number limit ${BATCH}
+      where number > $1 and (skipped_at is null or skipped_at < now() - $2 * interval '1 ms')
+      order by number limit ${BATCH}
     ), free as materialized (
       select spent.number, s.tableoid as in_table, s.ctid as place from spent join ${layout.relation} s on ${sameRow}
       where ${s.unreferenced} and not ${reused} and ${captured} for update of s skip locked
     ), gone as (
-      delete from ${layout.relation} s using free where s.ctid = free.place and s.tableoid = free.in_table returning free.number
+      delete from ${layout.relation} s using free
+      where s.ctid = free.place and s.tableoid = free.in_table
+      returning free.number
     ), forgotten as (
-      delete from ${capture.names.spent} where number in (
+      delete from ${capture.names.spent}
+      where number in (
         select number from gone union all
         select number from spent where not exists (select from ${layout.relation} s where ${sameRow})))
     select (select count(*)::int from gone) as deleted, count(*)::int as seen, max(number)::text as reached from spent`;
@@ -53,7 +64,10 @@ export async function cleanupSource(
   for (let batch = { deleted: 0, seen: BATCH, reached: '0' }; batch.seen === BATCH; ) {
     if (signal?.aborted) return { deleted, finished: false };
     const started = performance.now();
-    [batch] = (await outbox.query(statement, [batch.reached, skippedMs])) as [typeof batch];
+    const purge = sql.unsafe<[typeof batch]>(statement, [batch.reached, skippedMs]);
+    [, , [batch]] = await sql
+      .batch([sql`begin isolation level read committed`, sql.unsafe(settings), purge, sql`commit`])
+      .catch((error) => Promise.reject(explainDatabaseError(error)));
     deleted += batch.deleted;
     await sleep(performance.now() - started);
   }

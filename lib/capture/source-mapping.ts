@@ -1,6 +1,6 @@
 import { OutboxError } from '../errors.ts';
 import type { Table } from '../store/catalogue.ts';
-import { Layout } from '../store/layout.ts';
+import { MappedTable } from '../store/mapped-table.ts';
 import type { Mapping } from '../store/mapping.ts';
 import { checkFields } from '../store/recognition/fit.ts';
 import { recogniseMapping } from '../store/recognition/recognise.ts';
@@ -32,8 +32,8 @@ export function columnsRead({ mapping, key }: Reading): string[] {
 /** How to read `table` from the log. Throws if it cannot be read so. */
 export function readingFor(table: Table, mapping: Mapping = recogniseMapping(table)): Reading {
   checkFields(table, mapping);
-  const layout = new Layout(0, table, mapping);
-  const logged = (name: string): boolean => layout.column(name).filledBy !== 'expression';
+  const mapped = new MappedTable(table, mapping);
+  const logged = (name: string): boolean => mapped.column(name).filledBy !== 'expression';
   const generated = columnsRead({ mapping, key: [] }).find((name) => !logged(name));
   if (generated !== undefined) {
     throw new OutboxError(

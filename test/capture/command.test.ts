@@ -53,7 +53,9 @@ test("every subcommand takes the service's table, and a killed relay captures no
   await succeed('cleanup', '--retention', '0s');
   expect((await sql`select from outbox`).count).toBe(0);
   await put(sql, 'A', 2);
-  expect((await runCommand(['uninstall'], env)).stderr).toContain('run --drain');
+  expect((await runCommand(['uninstall'], env)).stderr).toContain(
+    'run --drain --table public.outbox --source shop --to stdout',
+  );
   const last = await runCommand([...relay, '--drain'], env);
   expect(last).toMatchObject({ code: 0, stdout: expect.stringContaining('"A2"') });
   expect(last.stderr).not.toContain('ERROR');

@@ -131,3 +131,16 @@ test("cleanup leaves a service's row that has taken over the key of an old event
   expect(await cleanup(outbox)).toMatchObject({ deleted: 1 });
   expect(await cleanupSource(outbox)).toMatchObject({ deleted: 0 });
 });
+
+test("cleanup finds the service's rows by their key, and does not read the table for each batch", async () => {
+  const service = await createCaptured(server);
+  const { sql } = service;
+  await fill(sql, 200);
+  await service.catchUp();
+  await sql.unsafe(`delete from outbox_relay.captured_1; analyze outbox; create table scans (rows_read bigint);
+    create function note() returns trigger language plpgsql as $$ begin
+      insert into scans select seq_tup_read from pg_stat_xact_user_tables where relid = tg_relid; return null; end $$;
+    create trigger note after delete on outbox execute function note()`);
+  expect(await cleanupSource(await service.outbox())).toMatchObject({ deleted: 200 });
+  expect([...(await sql`select rows_read::int from scans`)]).toEqual([{ rows_read: 0 }]);
+});

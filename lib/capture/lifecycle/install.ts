@@ -1,8 +1,9 @@
 import { OutboxError } from '../../errors.ts';
-import { findTable, splitTableName, type Table } from '../../store/catalogue.ts';
+import { findTable, placeFor, type Table } from '../../store/catalogue.ts';
 import type { Queryable } from '../../store/connect.ts';
 import { Layout } from '../../store/layout.ts';
-import { assertOldRowsDecided } from '../../store/migrations/checks/preflight.ts';
+import { MappedTable } from '../../store/mapped-table.ts';
+import { assertMeantToCreate, assertOldRowsDecided } from '../../store/migrations/checks/preflight.ts';
 import { type MigrateOptions, outboxTableStatements } from '../../store/migrations/migrate.ts';
 import { findRegistration } from '../../store/registry.ts';
 import { createDefaultTable, defaultTable } from '../../store/schema/default-table.ts';
@@ -22,7 +23,8 @@ export async function installStatements(
       'Drain it, run "outbox-relay uninstall", and then switch capture on. Nothing was changed.',
     );
   }
-  const table = found ?? (await plainTable(sql, name));
+  const table = found ?? defaultTable(await placeFor(sql, name));
+  if (!found) await assertMeantToCreate(sql, table, name);
   const reading = readingFor(table, mapping);
   if (found) await assertExistingIsStated(sql, table, reading, existing);
 
@@ -32,7 +34,7 @@ export async function installStatements(
   const ours = await outboxTableStatements(sql, {
     table: namesOf(number).table,
     idType: 'text',
-    payloadType: new Layout(0, table, reading.mapping).payloadKind === 'bytes' ? 'bytea' : 'text',
+    payloadType: new MappedTable(table, reading.mapping).payloadKind === 'bytes' ? 'bytea' : 'text',
     nullablePayload: true,
     // Its one writer inserts in commit order.
     commitOrder: false,
@@ -44,12 +46,6 @@ export async function installStatements(
     ...createCapture(number, table, reading),
     ...createPublication(number, table),
   ];
-}
-
-async function plainTable(sql: Queryable, text: string): Promise<Table> {
-  const { schema, name } = splitTableName(text);
-  const [{ home }] = await sql<[{ home: string }]>`select coalesce(current_schema()::text, 'public') as home`;
-  return defaultTable({ schema: schema ?? home, name });
 }
 
 export function assertExistingIsStated(

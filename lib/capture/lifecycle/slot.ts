@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { codeOf, OutboxError } from '../../errors.ts';
 import type { Table } from '../../store/catalogue.ts';
 import type { Sql } from '../../store/connect.ts';
-import { inTransaction, patiently, runAll } from '../../store/migrations/apply/locks.ts';
+import { patientTransaction, runAll } from '../../store/migrations/apply/locks.ts';
 import { rest } from '../../waiting.ts';
 import { SLOT_IN_USE } from '../refusals.ts';
 import { createPublication } from '../schema.ts';
@@ -32,7 +32,7 @@ export async function startSlot(
   await dropSlot(sql, capture.slot, signal);
   if (!capture.published) {
     const publish = ["set local lock_timeout = '5s'", ...createPublication(number, table)];
-    await patiently(sql, capture.source, () => inTransaction(sql, (tx) => runAll(tx, publish)));
+    await patientTransaction(sql, capture.source, (tx) => runAll(tx, publish));
   }
 
   // Slots belong to the whole cluster, and a copy of this database may be in it, so a name is never derived or reused.

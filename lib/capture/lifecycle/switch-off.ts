@@ -1,6 +1,7 @@
 import { OutboxError } from '../../errors.ts';
+import { readBinding } from '../../store/binding.ts';
 import { captureNumberOf } from '../../store/captured.ts';
-import { inTransaction, patiently, runAll } from '../../store/migrations/apply/locks.ts';
+import { patientTransaction, runAll } from '../../store/migrations/apply/locks.ts';
 import { removeOutbox } from '../../store/migrations/uninstall.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { dropCapture } from '../schema.ts';
@@ -55,20 +56,19 @@ export async function uninstallCapture(outbox: Outbox, number: number): Promise<
       `select from ${names.table} t where ${layout.row('t').inLine} or ${layout.row('t').delayed} limit 1`,
     );
     if (unpublished.count > 0) {
+      const bound = (await readBinding(outbox)) ?? { source: 'NAME', to: 'DESTINATION' };
       throw new OutboxError(
         'UNPUBLISHED_EVENTS',
         `Capture of ${source} is off and its slot is dropped, but ${names.table} stays, because it holds unpublished events.`,
-        'Publish them with "outbox-relay run --drain", or discard them, and then run uninstall again.',
+        `Publish them with "outbox-relay run --drain --table ${source} --source ${bound.source} --to ${bound.to}", or discard them, and then run uninstall again.`,
       );
     }
-    await patiently(sql, names.table, () =>
-      inTransaction(sql, async (tx) => {
-        const others = await tx`select from outbox_relay.captures where number <> ${number}`;
-        await runAll(tx, dropCapture(number, others.count === 0));
-        // With its table gone, an outbox is only leftovers, and the schema can go with the last of those.
-        await removeOutbox(tx, { table: names.table });
-      }),
-    );
+    await patientTransaction(sql, names.table, async (tx) => {
+      const others = await tx`select from outbox_relay.captures where number <> ${number}`;
+      await runAll(tx, dropCapture(number, others.count === 0));
+      // With its table gone, an outbox is only leftovers, and the schema can go with the last of those.
+      await removeOutbox(tx, { table: names.table });
+    });
   });
 }
 

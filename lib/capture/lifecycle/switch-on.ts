@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { findCaptureNumber } from '../../store/captured.ts';
 import { findTable } from '../../store/catalogue.ts';
 import type { Sql } from '../../store/connect.ts';
-import { inTransaction, patiently, runAll, takeTurn } from '../../store/migrations/apply/locks.ts';
+import { patientTransaction, runAll, takeTurn } from '../../store/migrations/apply/locks.ts';
 import { type MigrateOptions, type MigrateResult, migrate, normalised } from '../../store/migrations/migrate.ts';
 import { openOutbox } from '../../store/outbox.ts';
 import { script } from '../../store/quote.ts';
@@ -46,12 +46,10 @@ export async function printSwitchOn(sql: Sql, options: MigrateOptions): Promise<
 }
 
 async function install(sql: Sql, options: MigrateOptions): Promise<Capture> {
-  await patiently(sql, options.table, () =>
-    inTransaction(sql, async (tx) => {
-      await takeTurn(tx);
-      await runAll(tx, await installStatements(tx, options));
-    }),
-  );
+  await patientTransaction(sql, options.table, async (tx) => {
+    await takeTurn(tx);
+    await runAll(tx, await installStatements(tx, options));
+  });
   return readCapture(sql, (await findCaptureNumber(sql, options.table)) as number);
 }
 

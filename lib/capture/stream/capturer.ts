@@ -179,7 +179,7 @@ export class Capturer {
   private async report(error: unknown): Promise<void> {
     const reason = cleanReason(messageOf(error));
     const level = error instanceof OutboxError ? 'error' : 'warn';
-    this.log[level]('Log capture failed; retrying', { code: codeOf(error), reason });
+    this.log[level]('Log capture failed', { code: codeOf(error), reason });
     this.options.onFailure?.(error, this.stalledMs);
     const note = `update outbox_relay.captures set trouble = $2 where number = $1 and phase = 'streaming'`;
     await this.outbox.query(note, [this.number, reason]).catch(() => {});
