@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { basename } from 'node:path';
-import { type BuildOptions, build } from 'esbuild';
+import { cpSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, sep } from 'node:path';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
 
 const bundle: BuildOptions = {
   bundle: true,
@@ -17,6 +17,17 @@ const bundle: BuildOptions = {
   banner: {
     js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
   },
+};
+
+/** Keeps every file apart, so that the entry points share modules. postgres.js has no CommonJS build to require. */
+const inlineOnlyPostgres: Plugin = {
+  name: 'inline-only-postgres',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /./ }, ({ kind, path, importer }) =>
+      kind === 'entry-point' || path === 'postgres' || importer.includes(`${sep}postgres${sep}src${sep}`)
+        ? undefined
+        : { external: true },
+    ),
 };
 
 // `npx outbox-relay` in this folder runs `prepare`, and a rebuild would pull files from under a running relay.
@@ -36,3 +47,17 @@ await Promise.all([
   ),
 ]);
 execFileSync('tsc', ['--project', 'tsconfig.build.json'], { stdio: 'inherit' });
+
+// The same library and types as CommonJS, without which Jest and older TypeScript settings cannot load it.
+cpSync('dist/lib', 'dist/cjs', { recursive: true });
+writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+await build({
+  entryPoints: ['dist/lib/**/*.js'],
+  outdir: 'dist/cjs',
+  bundle: true,
+  platform: 'node',
+  format: 'cjs',
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.filename': '__filename' },
+  plugins: [inlineOnlyPostgres],
+});

@@ -9,7 +9,7 @@ import type { Environment } from '../lambda/settings.ts';
 import type { DatabaseAccess } from './database-access.ts';
 import { acknowledge, allow } from './grants.ts';
 
-const PACKAGE = dirname(createRequire(import.meta.url).resolve('outbox-relay/package.json'));
+const PACKAGE = dirname(createRequire(import.meta.filename).resolve('outbox-relay/package.json'));
 
 /** Lambda uses the function's role to put it in a VPC. */
 const NETWORK_ACTIONS = [

@@ -1,0 +1,31 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { expect, onTestFinished, test } from 'vitest';
+import { startStandIn } from './support/aws/stand-in.ts';
+import { createOutbox } from './support/outbox.ts';
+
+const SERVICE = `
+const { connect, runRelay, OutboxError } = require('outbox-relay');
+const { enqueue } = require('outbox-relay/producer');
+const { defineSaga } = require('outbox-relay/saga');
+const { unwrap } = require('outbox-relay/consumer');
+
+const failureOf = (work) => Promise.resolve().then(work).catch((error) => error);
+(async () => {
+  const database = connect(process.env.DATABASE_URL);
+  await database.begin((tx) => enqueue(tx, { type: 'paid', payload: { cents: 1 } }));
+  await runRelay({ database, source: 'shop', to: 'eventbridge:default', drain: true });
+  await database.end();
+  const failures = await Promise.all([failureOf(() => defineSaga({ name: 'x', steps: [] })), failureOf(() => unwrap({}))]);
+  console.log(failures.map((error) => error instanceof OutboxError).join());
+})();`;
+
+test('a program that cannot require ES modules, as under Jest, enqueues and relays, and sees one error class', async () => {
+  const aws = await startStandIn();
+  onTestFinished(aws.close);
+  const { url } = await createOutbox();
+  const flags = ['--no-experimental-require-module', '--input-type=commonjs', '--eval', SERVICE];
+  const { stdout } = await promisify(execFile)(process.execPath, flags, { env: { ...aws.env, DATABASE_URL: url } });
+  expect(aws.accepted.map(({ body }) => JSON.parse(body).data)).toEqual([{ cents: 1 }]);
+  expect(stdout).toBe('true,true\n');
+});
