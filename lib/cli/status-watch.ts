@@ -31,7 +31,8 @@ export async function watch(ask: Ask, flags: TargetFlags): Promise<void> {
     else if (flags.json) print(JSON.stringify(latest.status));
     else {
       const figures = `pending ${number(pending)}, stale ${number(stale)}, parked ${number(parked)}, ${number(eventsPerSecond)}/s`;
-      print(`${new Date().toISOString()} ${figures}, drains in: ${timeToDrain(samples)}. ${diagnosis.text}`);
+      const trend = samples.length > 1 ? `, drains in: ${timeToDrain(samples)}` : '';
+      print(`${new Date().toISOString()} ${figures}${trend}. ${diagnosis.text}`);
     }
   }
 

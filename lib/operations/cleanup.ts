@@ -87,13 +87,18 @@ async function notesOn(outbox: Outbox, { retention, archiveBucket }: CleanupPoli
 
 export async function cleanupStep({ outbox, deployment }: Context, request: Request<'cleanup'>): Promise<CleanedUp> {
   const enough = new AbortController();
-  const deadline = performance.now() + STEP_MS;
+  const started = performance.now();
+  let deadline: number | undefined;
   const timer = setTimeout(() => enough.abort(), MAX_STEP_MS);
   return cleanUp(outbox, {
     ...request,
     stack: deployment,
     signal: enough.signal,
-    // Ending only after a deletion means that every step gets somewhere.
-    onDeleted: () => performance.now() > deadline && enough.abort(),
+    // Under an old transaction, a step first reads past all that was deleted before it. So it lasts long enough to be
+    // worth that, and ends only after a deletion.
+    onDeleted() {
+      deadline ??= started + Math.max(STEP_MS, 4 * (performance.now() - started));
+      if (performance.now() > deadline) enough.abort();
+    },
   }).finally(() => clearTimeout(timer));
 }

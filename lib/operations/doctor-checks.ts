@@ -13,8 +13,9 @@ import { identifier, literal } from '../store/quote.ts';
 import { readState } from '../store/state.ts';
 import { tlsFor } from '../store/tls.ts';
 import type { Context } from './context.ts';
+import { sameBinding } from './cutover.ts';
 import { describeLongTransaction } from './status-diagnosis.ts';
-import { age, count, number, sentence, size } from './wording.ts';
+import { age, boundTo, count, number, sentence, size } from './wording.ts';
 
 export interface Outcome {
   readonly status: 'ok' | 'warning' | 'failed';
@@ -165,7 +166,12 @@ async function destination({ outbox, deployment }: Context, to: string | undefin
 
 /** Only a relay can tell whether it is allowed to publish, so this passes on its word. */
 async function relay({ outbox, deployment }: Context): Promise<Outcome[]> {
-  const { relays, relayLastSeenSeconds: seen, trouble, pause } = await readState(outbox);
+  const { binding, relays, relayLastSeenSeconds: seen, trouble, pause } = await readState(outbox);
+  if (deployment && binding && !sameBinding(binding, deployment)) {
+    // Any relay, pause or trouble is the other owner's.
+    const problem = `This stack is paused: the outbox is bound to ${boundTo(binding)}.`;
+    return [warning({ problem, remedy: 'If this is the right database, take it over with "outbox-relay resume".' })];
+  }
   const outcomes: Outcome[] = [];
   if (trouble) {
     const remedy = /Denied|NotAuthorized/i.test(trouble.reason)

@@ -1,6 +1,8 @@
+import { OutboxError } from '../errors.ts';
 import { bind } from '../store/binding.ts';
 import { clearPause, moveBinding, setPaused, storePolicy } from '../store/state.ts';
 import type { Context } from './context.ts';
+import { examineDestination } from './reception.ts';
 import type { Request } from './request-schemas.ts';
 
 export async function pause({ outbox }: Context, { reason }: Request<'pause'>): Promise<{ changed: boolean }> {
@@ -16,6 +18,10 @@ export async function resume(
   { replace }: Request<'resume'>,
 ): Promise<{ changed: true }> {
   if (deployment) {
+    if ((await examineDestination(deployment)) === 'deaf') {
+      const problem = `${deployment.to} has no enabled rule, so it would drop the backlog. The outbox stays paused.`;
+      throw new OutboxError('BUS_HAS_NO_RULE', problem, 'Add a rule or an archive, then resume.');
+    }
     if (replace) await moveBinding(outbox, replace, deployment);
     await bind(outbox, deployment);
     await storePolicy(outbox, deployment);

@@ -49,12 +49,26 @@ test.each([
   expect(await drain()).toMatchObject({ published: 1 });
 });
 
+test('a stack does not resume onto a bus that would drop the backlog', async () => {
+  const { ask, aws } = await createOperatorScene();
+  aws.createBus('bare', { rules: [] });
+  await ask('pause');
+  await expect(ask('resume', {}, { ...SHOP, to: 'eventbridge:bare' })).rejects.toMatchObject({
+    code: 'BUS_HAS_NO_RULE',
+  });
+  expect(await ask('status')).toMatchObject({ paused: true, binding: null });
+});
+
 test('a stack on an outbox that is bound elsewhere waits without stopping its owner, until resume rebinds it', async () => {
   const { sql, outbox, ask, drain } = await createOperatorScene();
   await drain();
   expect(await holdForCutover(outbox, STAGING)).toBe('Paused: the outbox is bound to eventbridge:shop as "shop".');
   expect(await followUpdate(outbox, { ...STAGING, source: 'old' }, STAGING)).toMatch(/^Paused/);
   expect(await ask('status', {}, STAGING)).toMatchObject({ paused: true, diagnosis: { cause: 'bound-elsewhere' } });
+  const { checks } = await ask('doctor', {}, STAGING);
+  expect(checks.filter(({ name }) => name === 'relay')).toMatchObject([
+    { detail: expect.stringContaining('is bound to') },
+  ]);
   await put(sql, 'A', 1);
   expect(await drain()).toMatchObject({ published: 1 });
 
