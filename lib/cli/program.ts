@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
+import { sentence } from '../operations/wording.ts';
 import { explainDatabaseError } from '../store/explain.ts';
 import { cleanup } from './commands/cleanup.ts';
 import { discard } from './commands/discard.ts';
@@ -51,7 +52,7 @@ function usageMistake(text: string): string {
   const advice = mistake.startsWith("unknown option '--stack")
     ? 'This subcommand works only on DATABASE_URL'
     : 'See --help';
-  return `${mistake}. ${advice}.`;
+  return `${sentence(mistake)} ${advice}.`;
 }
 
 export async function main(args = process.argv.slice(2)): Promise<void> {
