@@ -1,6 +1,6 @@
 export { OutboxError } from './errors.ts';
 export type { Log } from './log.ts';
-export { type MigrateOutboxOptions as MigrateOptions, migrateOutbox as migrate } from './operations/migrate.ts';
+export { type MigrateOptions, migrate } from './migrate.ts';
 export type { Observer } from './relay/journal.ts';
 export type { RelaySummary } from './relay/relay.ts';
 export { type RelayOptions, runRelay } from './run.ts';

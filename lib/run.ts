@@ -7,8 +7,9 @@ import { Relay, type RelaySummary } from './relay/relay.ts';
 import { parseSettings, settings } from './settings.ts';
 import { assertBinding } from './store/binding.ts';
 import { captureNumberOf } from './store/captured.ts';
-import { connect, disconnect, type Sql } from './store/connect.ts';
+import type { Sql } from './store/connect.ts';
 import { openOutbox } from './store/outbox.ts';
+import { usingPool } from './store/pool.ts';
 import { relayStore } from './store/relay-store.ts';
 
 export const relaySettings = settings.omit({ retention: true });
@@ -47,8 +48,7 @@ export interface RelayOptions {
 export async function runRelay(options: RelayOptions): Promise<RelaySummary> {
   const { database, drain, rebind, slot, signal, observer, log = stderrLog } = options;
   const { table, lease, maxRate, ...target } = parseSettings(relaySettings, options);
-  const sql = typeof database === 'string' ? connect(database) : database;
-  try {
+  return usingPool(database, async (sql) => {
     const outbox = await openOutbox(sql, table);
     // First, so that a malformed address is not taken for another destination.
     const destination = await openDestination(target);
@@ -62,7 +62,5 @@ export async function runRelay(options: RelayOptions): Promise<RelaySummary> {
     } finally {
       destination.close();
     }
-  } finally {
-    if (sql !== database) await disconnect(sql);
-  }
+  });
 }
