@@ -11,7 +11,7 @@ export interface NetworkProps {
   readonly vpcSubnets?: ec2.SubnetSelection;
   /**
    * For subnets with no way out: `create` adds the VPC endpoints needed, a list adds only those that the VPC lacks,
-   * and `existing` says that all are there.
+   * and `existing` says that all are there, or that the subnets have a way out after all.
    * Endpoints cost money, and take over that service's traffic for the whole VPC.
    *
    * @default synthesis fails for isolated subnets, and names the endpoints
@@ -39,8 +39,10 @@ export function reach(scope: Construct, props: NetworkProps, services: readonly 
   }
 
   const { subnets } = vpc.selectSubnets(vpcSubnets);
-  const needed = `VPC endpoints for ${services.map((service) => `com.amazonaws.REGION.${service}`).join(', ')}`;
-  const fix = 'Set vpcEndpoints (vpc.endpoints in a config file) to "create", or to "existing" if the VPC has them.';
+  const { region } = Stack.of(scope);
+  const prefix = `com.amazonaws.${Token.isUnresolved(region) ? 'REGION' : region}.`;
+  const needed = `VPC endpoints for ${services.map((service) => prefix + service).join(', ')}`;
+  const fix = 'Set vpcEndpoints (vpc.endpoints in a config file) to "create", or to "existing" if they need none made.';
   if (subnets.some((subnet) => vpc.isolatedSubnets.includes(subnet) || vpc.publicSubnets.includes(subnet))) {
     Annotations.of(scope).addError(`A function in these subnets has no way out, so it needs ${needed}. ${fix}`);
   } else if (subnets.some((subnet) => !vpc.privateSubnets.includes(subnet))) {

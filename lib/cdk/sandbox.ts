@@ -19,6 +19,8 @@ export class SandboxStack extends Stack {
     const vpc = new ec2.Vpc(this, 'Vpc', {
       // RDS wants subnets in two zones even for one instance.
       maxAzs: 2,
+      // Nothing uses that group, and the function that empties it would leave its log behind.
+      restrictDefaultSecurityGroup: false,
       subnetConfiguration: [{ name: 'isolated', subnetType: ec2.SubnetType.PRIVATE_ISOLATED }],
     });
     acknowledge(vpc, { VPC7: 'A sandbox with no way in or out has no traffic worth logging.' });

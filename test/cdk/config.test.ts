@@ -51,10 +51,12 @@ test('every mistake is reported at once, by key, with its fix', () => {
     retention: 7,
     workers: 0,
     maxrate: 5,
+    vpcEndpoints: 'create',
     alarmTopicArn: shipping.alarmTopicArn,
   });
   payments.vpc.endpoints = 'create';
   Object.assign(shipping.database, { host: 'postgres://me:hunter2@db/shop', password: 'hunter2', iamUser: 'relay' });
+  shipping.database.migrationSecretArn = shipping.database.migrationSecretArn.replace('us-east-1', 'eu-west-1');
   delete shipping.mapping.payload;
 
   const mistakes = mistakesIn(config);
@@ -65,8 +67,10 @@ test('every mistake is reported at once, by key, with its fix', () => {
       /^outboxes\[0]\.retention is 7: .*such as 7d/,
       /^outboxes\[0]\.source is missing: name the service/,
       /^outboxes\[0]\.vpc\.routeTableIds is missing: the S3 endpoint needs/,
+      /^outboxes\[0]\.vpcEndpoints is unknown too$/,
       /^outboxes\[0]\.workers is 0: use a whole number from 1/,
       /^outboxes\[1]\.database\.host is .*host name alone/,
+      /^outboxes\[1]\.database\.migrationSecretArn is .*: use one in the stack's region, us-east-1/,
       /^outboxes\[1]\.database\.password is unknown/,
       /^outboxes\[1]\.database\.resourceId is missing: iamUser needs/,
       /^outboxes\[1]\.database\.secretArn is .*either secretArn or iamUser/,

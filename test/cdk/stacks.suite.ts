@@ -6,13 +6,13 @@ import { readConfig } from '../../lib/cdk/config/read.ts';
 import { configSchema } from '../../lib/cdk/config/schema.ts';
 import { ConfigStack } from '../../lib/cdk/config/stack.ts';
 import { SandboxStack } from '../../lib/cdk/sandbox.ts';
-import { ALARM, FUNCTION, messagesOf, newApp, templateOf } from './synth.ts';
+import { ALARM, APP_CONTEXT, FUNCTION, messagesOf, newApp, templateOf } from './synth.ts';
 
 const stacks = {};
 let sandbox;
 let configured;
 beforeAll(() => {
-  const app = newApp();
+  const app = newApp(APP_CONTEXT);
   stacks.sandbox = new SandboxStack(app, 'outbox-relay-sandbox');
   stacks.configured = new ConfigStack(app, readConfig('outbox.config.example.json'));
   const assembly = app.synth();
@@ -56,6 +56,10 @@ test('the relay waits for the migration, which is answered from outside the VPC'
   const answering = sandbox.all(FUNCTION, 'OutboxMigrationProvider');
   expect(answering.map(({ VpcConfig }) => VpcConfig)).toEqual([undefined, undefined, undefined]);
   expect(answering.map(({ id }) => id)).toContain(ServiceToken.split(':').pop());
+});
+
+test("a config that names no region is deployed to its secrets'", () => {
+  expect(stacks.configured.region).toBe('us-east-1');
 });
 
 test('the migration is told the retention, as cleanup is', () => {
@@ -103,7 +107,9 @@ test('an email address gets a topic that alarms may publish to, and imported sub
     expect.objectContaining({ Effect: 'Allow', Principal: { Service: 'cloudwatch.amazonaws.com' } }),
   );
   expect(configured.all(ALARM).filter(({ AlarmActions }) => AlarmActions?.length !== 1)).toEqual([]);
-  expect(messagesOf(stacks.configured)[0].data).toMatch(/REGION\.secretsmanager, .*REGION\.events, .*REGION\.s3/);
+  expect(messagesOf(stacks.configured)[0].data).toMatch(
+    /us-east-1\.secretsmanager, .*us-east-1\.events, .*us-east-1\.s3/,
+  );
 });
 
 test("the ten-minute guide's file looks up its VPC, and naming subnets later replaces no endpoint", () => {

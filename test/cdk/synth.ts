@@ -1,8 +1,12 @@
+import { readFileSync } from 'node:fs';
 import { App } from 'aws-cdk-lib';
 import { readTemplate } from '../support/lambda/template.ts';
 
 export const FUNCTION = 'AWS::Lambda::Function';
 export const ALARM = 'AWS::CloudWatch::Alarm';
+
+/** What `cdk deploy` gives the sandbox and the config file's stack. */
+export const APP_CONTEXT = JSON.parse(readFileSync('cdk.json', 'utf8')).context;
 
 /** Synthesis throws if the CDK's template validator finds anything. */
 export const newApp = (context = {}) =>

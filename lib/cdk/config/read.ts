@@ -16,7 +16,9 @@ function describe(file: unknown, issue: z.core.$ZodIssue, within: readonly Prope
   const keys = [...within, ...issue.path].flatMap((key) => String(key).split('.'));
   const label = (...more: string[]): string => [...keys, ...more].join('.').replace(/\.(\d+)/g, '[$1]') || 'The file';
   // The value of an unknown key is not shown, since it may well be a password.
-  if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => `${label(key)} is unknown: ${issue.message}`);
+  if (issue.code === 'unrecognized_keys') {
+    return issue.keys.map((key, index) => `${label(key)} is unknown${index === 0 ? `: ${issue.message}` : ' too'}`);
+  }
   const value = valueAt(file, keys);
   if (keys.at(-1) === 'mapping' && typeof value === 'object' && within.length === 0) {
     return mappingSchema.safeParse(value).error?.issues.flatMap((inner) => describe(file, inner, keys)) ?? [];

@@ -109,6 +109,13 @@ const outbox = object({
   }),
 );
 
+type Secrets = { readonly database?: { readonly secretArn?: unknown; readonly migrationSecretArn?: unknown } } | null;
+
+/** A function reads secrets in its own region, so theirs is also the stack's. */
+export function regionOfSecret(entry: Secrets, key: 'secretArn' | 'migrationSecretArn'): string | undefined {
+  return secretArn.safeParse(entry?.database?.[key]).data?.split(':')[3];
+}
+
 /** The form of outbox.config.json. outbox.config.schema.json is generated from it. */
 export const configSchema = object({
   $schema: z.string().optional(),
@@ -119,7 +126,7 @@ export const configSchema = object({
   region: like(/^[a-z]+(-[a-z]+)+-\d+$/, 'an AWS region', 'eu-west-1').optional(),
   outboxes: list(outbox),
 }).check(
-  across(({ outboxes }, report) => {
+  across(({ outboxes, region }, report) => {
     const seen = new Set<string>();
     const repeats = (...parts: unknown[]): boolean => seen.size === seen.add(JSON.stringify(parts)).size;
     for (const [index, entry] of Array.isArray(outboxes) ? outboxes.entries() : []) {
@@ -127,6 +134,12 @@ export const configSchema = object({
       if (name && repeats(name)) report(`outboxes.${index}.name`, 'give each outbox a name of its own');
       if (database?.host && repeats(database.host, database.port, database.name, table)) {
         report(`outboxes.${index}.table`, 'an earlier outbox has this table, and a table has one relay');
+      }
+      for (const key of ['secretArn', 'migrationSecretArn'] as const) {
+        const own = regionOfSecret(entry, key);
+        region ??= own;
+        if (own && own !== region)
+          report(`outboxes.${index}.database.${key}`, `use one in the stack's region, ${region}`);
       }
     }
   }),

@@ -18,11 +18,13 @@ import type { NetworkProps } from '../endpoints.ts';
 import type { Destination } from '../relay/destination.ts';
 import { OutboxRelay } from '../relay/outbox-relay.ts';
 import type { Config, OutboxConfig } from './read.ts';
+import { regionOfSecret } from './schema.ts';
 
 /** One relay for each outbox in the config file, on resources that exist already. */
 export class ConfigStack extends Stack {
   constructor(scope: Construct, { stackName, outboxes, ...config }: Config) {
-    const { account = process.env.CDK_DEFAULT_ACCOUNT, region = process.env.CDK_DEFAULT_REGION } = config;
+    const ofSecrets = outboxes.map((outbox) => regionOfSecret(outbox, 'secretArn')).find(Boolean);
+    const { account = process.env.CDK_DEFAULT_ACCOUNT, region = ofSecrets ?? process.env.CDK_DEFAULT_REGION } = config;
     super(scope, stackName, { env: { account, region }, description: 'Relays that publish outbox tables' });
     for (const outbox of outboxes) this.addOutbox(outbox);
   }

@@ -9,6 +9,7 @@ import { SandboxStack } from '../../../lib/cdk/sandbox.ts';
 import { startStandIn } from '../../support/aws/stand-in.ts';
 import { client } from '../../support/database.ts';
 import { deployment } from '../../support/lambda/deployment.ts';
+import { APP_CONTEXT } from '../synth.ts';
 
 const server = new URL(inject('postgresUrl'));
 const folder = mkdtempSync(join(tmpdir(), 'outbox-deployed-'));
@@ -46,7 +47,7 @@ const outboxes = [
   }),
 ];
 writeFileSync(join(folder, 'config.json'), JSON.stringify({ outboxes }));
-const app = new App({ outdir: folder });
+const app = new App({ outdir: folder, context: APP_CONTEXT });
 const stacks = [new SandboxStack(app, 'sandbox'), new ConfigStack(app, readConfig(join(folder, 'config.json')))];
 // templates.test.ts runs the validator.
 vi.stubEnv('CDK_VALIDATION', 'false');
