@@ -24,6 +24,8 @@ export interface CleanUpOptions extends CleanupPolicy, Pick<CleanupOptions, 'sig
 
 export interface CleanedUp {
   readonly deleted: number;
+  /** Under log capture: rows of the service's table. `deleted` counts the relay's copies of them. */
+  readonly deletedAtSource: number;
   readonly archived: number;
   /** False if there is more to do. */
   readonly finished: boolean;
@@ -36,7 +38,7 @@ export async function cleanUp(outbox: Outbox, options: CleanUpOptions = {}): Pro
   const binding = await readBinding(outbox);
   if (stack && binding && !sameBinding(binding, stack)) {
     const notes = [`The outbox is bound to ${boundTo(binding)}, so this stack deletes nothing from it.`];
-    return { deleted: 0, archived: 0, finished: true, notes };
+    return { deleted: 0, deletedAtSource: 0, archived: 0, finished: true, notes };
   }
 
   await dropOldWorklists(outbox);
@@ -51,7 +53,8 @@ export async function cleanUp(outbox: Outbox, options: CleanUpOptions = {}): Pro
     // Under log capture, the service's rows go once our copies of their events have.
     const source = own.finished ? await cleanupSource(outbox, work) : { deleted: 0, finished: false };
     return {
-      deleted: own.deleted + source.deleted,
+      deleted: own.deleted,
+      deletedAtSource: source.deleted,
       archived: archive ? own.deleted : 0,
       finished: source.finished,
       notes: await notesOn(outbox, policy),

@@ -149,7 +149,7 @@ async function destination({ outbox, deployment }: Context, to: string | undefin
   try {
     const signal = AbortSignal.timeout(DESTINATION_MS);
     await opened.check(signal);
-    const findings = await opened.inspect?.(signal).then(
+    const findings = await opened.inspect(signal).then(
       (found) => found.map(failed),
       (error) => [
         warning({
@@ -158,7 +158,7 @@ async function destination({ outbox, deployment }: Context, to: string | undefin
         }),
       ],
     );
-    return orElse(findings ?? [], `${settings.to} exists.`);
+    return orElse(findings, `${settings.to} exists.`);
   } finally {
     opened.close();
   }

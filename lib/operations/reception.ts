@@ -15,8 +15,8 @@ export async function examineDestination({ source, to }: Binding): Promise<Recep
   try {
     return await withDeadline(CHECK_TIMEOUT_MS, async (signal) => {
       await destination.check(signal);
-      const findings = parseAddress(to).kind === 'eventbridge' ? await destination.inspect?.(signal) : undefined;
-      return findings?.length ? 'deaf' : 'listening';
+      const findings = parseAddress(to).kind === 'eventbridge' ? await destination.inspect(signal) : [];
+      return findings.length > 0 ? 'deaf' : 'listening';
     });
   } catch (error) {
     if (error instanceof OutboxError) throw error;

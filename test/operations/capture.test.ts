@@ -33,7 +33,12 @@ test('a lost slot is diagnosed and recovered, and cleanup reaches the captured t
   await sql`update outbox_relay.captured_1 set published_at = now() - interval '8 days' where event_type = 'A1'`;
   const { aws } = await createBus(service.url);
   const archiveBucket = aws.createBucket('archive');
-  expect(await ask('cleanup', { archiveBucket })).toMatchObject({ deleted: 2, archived: 1, finished: true });
+  expect(await ask('cleanup', { archiveBucket })).toMatchObject({
+    deleted: 1,
+    deletedAtSource: 1,
+    archived: 1,
+    finished: true,
+  });
   expect([...aws.objects.keys()]).toEqual([expect.stringContaining('/public.outbox/day=')]);
   expect((await sql`select type from outbox`).map(({ type }) => type)).toEqual(['A2']);
 });

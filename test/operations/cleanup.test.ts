@@ -42,7 +42,7 @@ test('cleanup goes by publish time, through many batches and equal times, and wa
   const unlock = await lockRows(sql, `payload->>'name' = 'h3/1200'`);
   expect(await cleanUp(outbox, { retention: 'forever' })).toMatchObject({ deleted: 0 });
   expect(await cleanUp(outbox, { signal: AbortSignal.abort() })).toMatchObject({ deleted: 0, finished: false });
-  expect(await cleanUp(outbox)).toEqual({ deleted: 2499, archived: 0, finished: true, notes: [] });
+  expect(await cleanUp(outbox)).toEqual({ deleted: 2499, deletedAtSource: 0, archived: 0, finished: true, notes: [] });
   await unlock();
   expect(await cleanUp(outbox)).toMatchObject({ deleted: 1 });
   expect(await count()).toBe(5);

@@ -31,20 +31,27 @@ export const cleanup: Command = operation('cleanup', 'delete published rows that
     if (flags.inbox) return cleanInbox(flags);
     const { retention, archiveBucket, archive } = flags;
     const request = parseFlags(REQUESTS.cleanup, { retention, archiveBucket, archive });
-    const total = { deleted: 0, archived: 0 };
+    const total = { deleted: 0, deletedAtSource: 0, archived: 0 };
     const { notes, finished } = await withOperator(flags, (ask) =>
       withProgress(async (show) => {
         for (;;) {
           const step = await ask('cleanup', request);
           total.deleted += step.deleted;
+          total.deletedAtSource += step.deletedAtSource;
           total.archived += step.archived;
-          if (step.finished || step.deleted === 0) return step;
-          show(`Deleted ${count(total.deleted, 'row')} so far…`);
+          if (step.finished || step.deleted + step.deletedAtSource === 0) return step;
+          show(`Deleted ${count(total.deleted + total.deletedAtSource, 'row')} so far…`);
         }
       }),
     );
     const verb = total.archived > 0 ? 'Archived and deleted' : 'Deleted';
-    report(flags, { ...total, finished, notes }, [`${verb} ${count(total.deleted, 'published row')}.`, ...notes]);
+    const atSource =
+      total.deletedAtSource > 0 ? [`Deleted ${count(total.deletedAtSource, 'row')} of the captured table.`] : [];
+    report(flags, { ...total, finished, notes }, [
+      `${verb} ${count(total.deleted, 'published row')}.`,
+      ...atSource,
+      ...notes,
+    ]);
     if (finished) return;
     note('It stopped after a minute in which it found nothing to delete, so some rows may be left.');
     process.exitCode = EXIT.attention;
