@@ -2,7 +2,10 @@ import { payloadOf } from './workload.ts';
 
 const EXAMPLES = 3;
 
-/** Decides a run. It hears every delivery and every complaint, and at the end compares them with what was committed. */
+/**
+ * Decides a run. It hears every delivery, and at the end compares them with what was committed. The fence, the writers
+ * and the relays' supervisor report their own violations to it: `trespassed`, `writerFailed` and `relayDied`.
+ */
 export class Checker {
   /** By kind: how often a promise was broken, and the first few cases. */
   violations = {};
