@@ -2,7 +2,8 @@ import { Command } from 'commander';
 import type * as z from 'zod';
 import { OutboxError } from '../errors.ts';
 import { parseSettings } from '../settings.ts';
-import { type ConnectOptions, connect, disconnect, type Sql } from '../store/connect.ts';
+import type { ConnectOptions, Sql } from '../store/connect.ts';
+import { usingPool } from '../store/pool.ts';
 
 export function subcommand(name: string, summary: string): Command {
   return new Command(name)
@@ -24,12 +25,7 @@ export async function withDatabase<T>(work: (sql: Sql) => Promise<T>, options?: 
       'Set it to postgres://USER:PASSWORD@HOST:5432/DATABASE.',
     );
   }
-  const sql = connect(url, options);
-  try {
-    return await work(sql);
-  } finally {
-    await disconnect(sql);
-  }
+  return usingPool(url, work, options);
 }
 
 /** Aborts on the first SIGINT or SIGTERM. The same signal again ends the process as usual. */
