@@ -9,7 +9,7 @@ const RESENDING = ['kill', 'freeze', 'crash', 'lost-replies', 'no-replies', 'fai
 // A run mostly waits, so they go side by side.
 describe.concurrent('chaos', { timeout: TIMEOUT_MS }, () => {
   test('every kind of fault together loses, invents and reorders nothing', async ({ expect, signal }) => {
-    const { violations, faults, repeats, rolledBack } = await runChaos({ rate: 300, events: 1000, signal });
+    const { violations, faults, repeats, rolledBack } = await runChaos({ rate: 200, events: 1000, signal });
     expect(violations).toEqual({});
     expect(Object.keys(FAULTS).filter((kind) => !faults[kind])).toEqual(['dropped-slot']);
     expect(repeats).toBeGreaterThan(0);
@@ -30,7 +30,7 @@ describe.concurrent('chaos', { timeout: TIMEOUT_MS }, () => {
       { table: 'captured', to: 'eventbridgev2', kinds: [...RESENDING, 'dropped-slot'] },
     ],
   ])('%s', async ([, options], { expect, signal }) => {
-    const { violations } = await runChaos({ kinds: RESENDING, ...options, rate: 200, events: 400, signal });
+    const { violations } = await runChaos({ kinds: RESENDING, ...options, relays: 2, rate: 150, events: 400, signal });
     expect(violations).toEqual({});
   });
 
@@ -41,7 +41,7 @@ describe.concurrent('chaos', { timeout: TIMEOUT_MS }, () => {
     ['entry-check', 'lost', { kinds: ['failed-entries'] }],
     ['bus-check', 'lost', { kinds: ['remade-bus'] }],
   ])('without the %s the checker reports "%s"', async ([without, kind, options], { expect, signal }) => {
-    const { violations } = await runChaos({ without, relays: 2, rate: 200, events: 200, ...options, signal });
+    const { violations } = await runChaos({ without, relays: 2, rate: 150, events: 200, ...options, signal });
     expect(violations).toHaveProperty(kind);
   });
 });

@@ -17,8 +17,10 @@ const inDatabase = (pattern, replacement) => async (world) => {
 
 /** Rewrites a copy of the built command, and has the relays run that. */
 const inBundle = (pattern, replacement) => async (world) => {
-  const copy = join(world.scratch, 'bin');
+  const copy = join(world.scratch, 'dist/bin');
   cpSync(dirname(world.program), copy, { recursive: true });
+  // The command reads its version from there.
+  cpSync(join(dirname(world.program), '../../package.json'), join(world.scratch, 'package.json'));
   const matching = readdirSync(copy)
     .map((name) => ({ path: join(copy, name), text: readFileSync(join(copy, name), 'utf8') }))
     .filter(({ text }) => text.search(pattern) >= 0);

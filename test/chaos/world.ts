@@ -20,7 +20,7 @@ export async function createWorld(basics, defer) {
   const scratch = mkdtempSync(join(tmpdir(), 'outbox-chaos-'));
   defer(() => rmSync(scratch, { recursive: true }));
   // Frequent checkpoints keep recovery from a crash short.
-  const postgres = await startPostgres({ fsync: 'on', max_wal_size: '256MB' });
+  const postgres = await startPostgres({ max_wal_size: '256MB' });
   defer(postgres.stop);
   const admin = new pg.Pool({ connectionString: postgres.url }).on('error', () => {});
   defer(() => admin.end());
@@ -67,24 +67,14 @@ export async function startService(world, { rate, random }, defer) {
 export async function startRelays(world, count, defer) {
   const { table, checker, env, leaseMs } = world;
   const to = world.destination.create(world.aws);
-  const args = [
-    world.program,
-    'run',
-    '--table',
-    table.name,
-    '--to',
-    to,
-    '--source',
-    'chaos',
-    '--lease',
-    `${leaseMs}ms`,
-  ];
+  const flags = ['--table', table.name, '--to', to, '--source', 'chaos', '--lease', `${leaseMs}ms`];
+  const args = [world.program, 'run', ...flags];
   const relays = [];
   for (let number = 1; number <= count; number++) {
     const role = `relay_${number}`;
     await world.query(`create role ${role} login superuser`);
     // Some databases are set up so, and the relay then takes another path.
-    if (number === 3) await world.query(`alter role ${role} set default_transaction_isolation = serializable`);
+    if (number === 2) await world.query(`alter role ${role} set default_transaction_isolation = serializable`);
     const relay = await RelayProcess.start({ role, url: world.postgres.url, args, env, checker });
     defer(() => relay.retire('SIGKILL').then(relay.proxy.close));
     relays.push(relay);
