@@ -1,9 +1,8 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { readHealth } from '../../lib/store/health.ts';
 import { Outbox } from '../../lib/store/outbox.ts';
 import { createScene } from '../relay/scene.ts';
 import { createOutbox, fill, put } from '../support/outbox.ts';
-import { startProxy } from '../support/tcp-proxy.ts';
 import { blocksRead } from './blocks.ts';
 import { lease } from './leases.ts';
 
@@ -12,7 +11,7 @@ async function hostileOutbox() {
   const { sql, outbox: opened } = await createOutbox();
   const session = await sql.reserve();
   await session.unsafe(`alter table outbox set (autovacuum_enabled = off), disable trigger outbox_relay_commit_order;
-    analyze outbox; set plan_cache_mode = force_generic_plan`);
+    alter table outbox set unlogged; analyze outbox; set plan_cache_mode = force_generic_plan`);
   const outbox = new Outbox(session, opened.layout, true);
   for (let round = 0; round < 10; round++) {
     await put(session, 'warm', round);
@@ -115,11 +114,10 @@ test('a hot aggregate and many cold ones do not starve each other', async () => 
 });
 
 test('a payload of 100 MB is parked without being loaded', async () => {
-  const { sql, url, drain, names } = await createScene();
+  const { sql, proxied, drain, names } = await createScene();
   await sql`insert into outbox (aggregate_id, event_type, payload) values ('A', 't', to_jsonb(repeat('x', 100000000)))`;
   await put(sql, 'B', 1);
-  const proxy = await startProxy(url);
-  onTestFinished(proxy.close);
+  const proxy = await proxied();
   let transferred = 0;
   proxy.onData = (chunk) => {
     transferred += chunk.length;
