@@ -22,7 +22,7 @@ export interface TableName {
 }
 
 /** A foreign key from the table that is named to the outbox. */
-export interface Reference extends TableName {
+interface Reference extends TableName {
   readonly columns: readonly { readonly from: string; readonly to: string }[];
 }
 
@@ -46,8 +46,10 @@ const unquoted = (part: string): string => /^"((?:[^"]|"")+)"$/.exec(part)?.[1]?
 /** Where `[schema.]name` would be created. */
 export async function placeFor(sql: Queryable, text: string): Promise<TableName> {
   const { schema, name } = splitTableName(text);
-  const [{ home }] = await sql<[{ home: string }]>`select coalesce(current_schema()::text, 'public') as home`;
-  return { schema: schema ?? home, name };
+  const [{ home }] = await sql<[{ home: string | null }]>`select coalesce(${schema}::text, current_schema()) as home`;
+  if (home !== null) return { schema: home, name };
+  const problem = `This role can use no schema on its search path, so "${name}" can be neither found nor created.`;
+  throw new OutboxError('SCHEMA_MISSING', problem, 'Name the schema in --table, and grant the role usage on it.');
 }
 
 export function columnOf({ columns }: Table, wanted: string): Column | undefined {

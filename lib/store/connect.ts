@@ -20,7 +20,7 @@ export interface DatabaseAddress extends TlsSettings {
 }
 
 /** A `postgres://` URL, or an address with credentials that may change. */
-export type DatabaseTarget = string | DatabaseAddress;
+type DatabaseTarget = string | DatabaseAddress;
 
 export interface ConnectOptions {
   /** @default 3 */

@@ -39,7 +39,7 @@ const WIPE = `do $$ declare name text; begin
   for name in select pubname from pg_publication loop execute format('drop publication %I', name); end loop;
   for name in select nspname from pg_namespace where nspname !~ '^(pg_|information_schema)' loop
     execute format('drop schema %I cascade', name);
-  end loop; end $$; create schema public`;
+  end loop; end $$; create schema public; grant usage on schema public to public`;
 
 /** As `createService`, but a file's tests share one database and its connections, which cost more than most tests. */
 export function reusingDatabase() {

@@ -38,8 +38,9 @@ beforeAll(async () => {
     join(server.folder, 'pg_hba.conf'),
     'host all,replication postgres all trust\nhost all all all scram-sha-256\n',
   );
-  await server.crash();
-  await server.start();
+  await server.reload();
+  const admin = connect(server.url);
+  await vi.waitUntil(async () => (await admin`show ssl`)[0].ssl === 'on', 60_000).finally(() => admin.end());
 });
 afterAll(() => server?.stop());
 

@@ -38,6 +38,12 @@ test.each([
   expect(await service.value('select count(*)::int from outbox where relay_order is null')).toBe(0);
 });
 
+test('a search path that leads nowhere is refused', async () => {
+  const service = await freshService(PLAIN_TABLE);
+  const lost = relayPool(`${service.url}?schema=typo`);
+  await expect(migrate(lost, { table: 'outbox' })).rejects.toMatchObject({ code: 'SCHEMA_MISSING' });
+});
+
 test('with nothing to do it takes no lock on the table', async () => {
   const service = await freshService();
   const options = { grantTo: (await service.role()).name };

@@ -4,8 +4,10 @@ import { explainDatabaseError } from '../explain.ts';
 import { type Mapping, parseMapping } from '../mapping.ts';
 import type { TableShape } from '../schema/default-table.ts';
 import { MIGRATIONS, type Migration } from '../schema/versions.ts';
+import { findBuilds, IndexBuilder } from './apply/index-builder.ts';
 import { patientTransaction, runAll, takeTurn } from './apply/locks.ts';
-import { findBuilds, LongRunning, type LongRunningOptions } from './apply/long-running.ts';
+import { LongRunning, type LongRunningOptions } from './apply/long-running.ts';
+import { numberBacklog } from './apply/numbering.ts';
 import { preflight } from './checks/preflight.ts';
 import { type OutboxDefinition, readState } from './plan/state.ts';
 import { plan } from './plan/steps.ts';
@@ -49,6 +51,7 @@ async function takeSteps(
   wanted: MigrateOptions,
   migrations: readonly Migration[],
 ): Promise<boolean> {
+  const builder = new IndexBuilder(slow);
   let numbered = false;
 
   /** Does the part of the next step that needs the turn, and returns the rest of it. */
@@ -60,12 +63,12 @@ async function takeSteps(
     const { number } = now.layout;
     const step = plan(now).find(({ kind }) => kind !== 'numbering' || !numbered);
     if (!step) return undefined;
-    if (building.some(({ outbox }) => outbox === number)) return () => slow.awaitBuild(number);
+    if (building.some(({ outbox }) => outbox === number)) return () => builder.awaitBuild(number);
     if (now.oid) wanted.onProgress?.(`Step: ${step.purposes.join(', ')}.`);
-    if (step.kind === 'builds') return slow.startBuilds(tx, step.builds, number);
+    if (step.kind === 'builds') return builder.startBuilds(tx, step.builds, number);
     if (step.kind === 'numbering') {
       return async () => {
-        await slow.number(step.backlog);
+        await numberBacklog(slow, step.backlog);
         numbered = true;
       };
     }

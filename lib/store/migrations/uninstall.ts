@@ -62,6 +62,8 @@ async function strip(
   // An earlier mapping may have needed the two columns that only some tables get.
   const ours = [...Object.keys(relayColumns(layout)), 'relay_created_at', OWN_MARKER];
   const columns = table.columns.filter(({ name }) => ours.includes(name) && !keptColumns.includes(name));
+  // One statement visits each partition once.
+  const drops = columns.map(({ name }) => `drop column ${name}`);
 
   await runAll(tx, ['set local row_security = off', 'set local enable_seqscan = off', 'set local jit = off']);
   // Once so as to refuse without disturbing writers, and again when no more rows can come.
@@ -72,7 +74,7 @@ async function strip(
     'set local statement_timeout to default',
     ...installed.triggers.map(({ name }) => dropTrigger(layout.relation, identifier(name))),
     ...installed.indexes.filter(({ attached }) => !attached).map(dropIndex),
-    ...columns.map(({ name }) => `alter table ${layout.relation} drop column ${name}`),
+    ...(drops.length > 0 ? [`alter table ${layout.relation} ${drops.join(', ')}`] : []),
     ...forgetOutbox(number, installed),
   ]);
 }

@@ -3,7 +3,7 @@ import type { Layout } from '../layout.ts';
 import { markersOf } from '../mapping.ts';
 import { identifier } from '../quote.ts';
 
-export interface Privilege {
+interface Privilege {
   readonly action: string;
   readonly kind: 'schema' | 'table' | 'sequence';
   readonly object: string;

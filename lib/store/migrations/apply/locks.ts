@@ -35,20 +35,16 @@ export function lockBriefly(relation: string): string[] {
   ];
 }
 
-/** At a stricter level, the snapshot would be from before the wait and miss the previous turn's work. */
-export async function inTransaction<T>(sql: Sql, work: (tx: TransactionSql) => Promise<T>): Promise<T> {
-  return (await sql.begin('isolation level read committed', work)) as T;
-}
-
-export function patientTransaction<T>(sql: Sql, table: string, work: (tx: TransactionSql) => Promise<T>): Promise<T> {
-  return patiently(sql, table, () => inTransaction(sql, work));
-}
-
-/** Tries `work` a few times while the table is busy, letting writers catch up in between. */
-export async function patiently<T>(sql: Sql, table: string, work: () => Promise<T>): Promise<T> {
+/** Runs a transaction, and tries it a few times while the table is busy, letting writers catch up in between. */
+export async function patientTransaction<T>(
+  sql: Sql,
+  table: string,
+  work: (tx: TransactionSql) => Promise<T>,
+): Promise<T> {
   for (let attempt = 1; ; attempt += 1) {
     try {
-      return await work();
+      // At a stricter level, the snapshot would be from before the wait and miss the previous turn's work.
+      return (await sql.begin('isolation level read committed', work)) as T;
     } catch (error) {
       if (!BUSY.includes(codeOf(error) ?? '')) throw error;
       if (attempt === ATTEMPTS) throw tableBusy(table, await oldestUser(sql, table), error);

@@ -1,18 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf, messageOf, OutboxError } from '../../../errors.ts';
 import { connectAlongside, type Queryable, type Sql } from '../../connect.ts';
-import { PREFIX } from '../../schema/indexes.ts';
-import type { Backlog } from '../plan/backlog.ts';
-import { CONCURRENT_BUILD, type IndexBuild, type IndexBuilds } from '../plan/index-changes.ts';
-import { BUSY, patientTransaction, runAll, tableBusy, takeTurn } from './locks.ts';
 
-const POLL_MS = 100;
-const REPORT_EVERY_MS = 5000;
-/** A concurrent build waits for every older transaction in the database. It blocks no writer meanwhile. */
-const BLOCKED_BUILD_MS = 30_000;
 const LONGEST_SCAN_MS = 3_600_000;
-const UNDEFINED_TABLE = '42P01';
-const DEADLOCK = '40P01';
 
 export interface LongRunningOptions {
   readonly table: string;
@@ -22,42 +10,13 @@ export interface LongRunningOptions {
   readonly onProgress?: (message: string) => void;
 }
 
-interface Build {
-  readonly outbox: number;
-  readonly blocker: number | null;
-}
-
-/** The relay's index builds that are running in this database, whoever started them. */
-export async function findBuilds(sql: Queryable): Promise<Build[]> {
-  await sql`select pg_stat_clear_snapshot()`;
-  return sql<Build[]>`
-    select outbox::int, (pg_blocking_pids(pid))[1] as blocker
-    from pg_stat_activity, substring(query from ${`^${CONCURRENT_BUILD}${PREFIX}[a-z]+_([0-9]+)_`}::text) outbox
-    where datname = current_database() and state = 'active' and backend_type = 'client backend' and outbox is not null`;
-}
-
-async function findBuild(sql: Queryable, number: number): Promise<Build | undefined> {
-  return (await findBuilds(sql)).find(({ outbox }) => outbox === number);
-}
-
-/** The next plan repairs a deadlock's victim. After a time limit or a cancellation, trying again would never end. */
-function afterFailedBuild(error: unknown): true {
-  if (codeOf(error) === DEADLOCK) return true;
-  if (!BUSY.includes(codeOf(error) ?? '')) throw error;
-  const remedy = 'Migrate as a role with no statement_timeout or lock_timeout; the work carries on from here.';
-  throw new OutboxError('INTERRUPTED', `The server ended an index build: ${messageOf(error)}.`, remedy, {
-    cause: error,
-  });
-}
-
-/** Work that grows with the table, on a connection with no time limit. `sql` keeps watch over it. */
+/** For work that grows with the table: a connection with no time limit, beside the pool `sql`. */
 export class LongRunning {
-  private readonly unhurried: Sql;
-  private build: Promise<unknown> | undefined;
+  readonly unhurried: Sql;
 
   constructor(
-    private readonly sql: Sql,
-    private readonly options: LongRunningOptions,
+    readonly sql: Sql,
+    readonly options: LongRunningOptions,
   ) {
     this.unhurried = connectAlongside(sql);
   }
@@ -67,84 +26,6 @@ export class LongRunning {
     const { signal } = this.options;
     const limit = AbortSignal.any([AbortSignal.timeout(LONGEST_SCAN_MS), ...(signal ? [signal] : [])]);
     return (await this.unhurried.begin('isolation level read committed', work).signal(limit)) as T;
-  }
-
-  async number(backlog: Backlog): Promise<void> {
-    try {
-      for (let round = 0; round < backlog.rounds; round += 1) {
-        await this.scan((tx) => runAll(tx, backlog.list));
-        await this.drain(backlog);
-      }
-    } catch (error) {
-      // A racing migration has finished, and dropped the work table.
-      if (codeOf(error) !== UNDEFINED_TABLE) throw error;
-    }
-  }
-
-  private async drain(backlog: Backlog): Promise<void> {
-    const { table, signal, onProgress } = this.options;
-    let reportedAt = Date.now();
-    for (;;) {
-      signal?.throwIfAborted();
-      const [{ remaining }] = await patientTransaction(this.sql, table, async (tx) => {
-        await runAll(tx, backlog.batch);
-        return tx.unsafe<[{ remaining: number }]>(`select ${backlog.remaining}::float8 as remaining`);
-      });
-      if (remaining === 0) return;
-      if (Date.now() - reportedAt < REPORT_EVERY_MS) continue;
-      reportedAt = Date.now();
-      onProgress?.(`${remaining} pending rows are left to number.`);
-    }
-  }
-
-  /** Starts the first build in the turn `tx`, and returns the rest of the work: the others, each in a turn of its own. */
-  async startBuilds(tx: Queryable, [first, ...others]: IndexBuilds, number: number): Promise<() => Promise<void>> {
-    await this.startBuild(tx, first, number);
-    return async () => {
-      await this.awaitBuild(number);
-      // A plan reads every partition, so the next is made only when a racing migration has joined in.
-      for (const build of others) {
-        this.options.signal?.throwIfAborted();
-        const raced = await patientTransaction(this.sql, this.options.table, async (tx) => {
-          await takeTurn(tx);
-          if (await findBuild(tx, number)) return true;
-          if ((await tx`select from pg_class where relname = ${build.name}`).count > 0) return true;
-          await this.startBuild(tx, build, number);
-          return false;
-        });
-        if (raced) return;
-        await this.awaitBuild(number);
-      }
-    };
-  }
-
-  /** Returns once others can see the build, so that the turn can end and no two builds deadlock. */
-  private async startBuild(tx: Queryable, { statement }: IndexBuild, number: number): Promise<void> {
-    this.build = this.unhurried.unsafe(statement).execute();
-    const ended = this.build.then(
-      () => true,
-      () => true,
-    );
-    for (let waited = 0; waited < 3000; waited += 10) {
-      if ((await Promise.race([ended, sleep(10)])) || (await findBuild(tx, number))) return;
-    }
-  }
-
-  /** Waits for this migration's build, or else for another's. */
-  async awaitBuild(number: number): Promise<void> {
-    const { table, signal } = this.options;
-    const ours = this.build?.then(() => true, afterFailedBuild);
-    this.build = undefined;
-    let blocked = { by: null as number | null, since: 0 };
-    while (!(await Promise.race([sleep(POLL_MS), ...(ours ? [ours] : [])]))) {
-      signal?.throwIfAborted();
-      const build = await findBuild(this.sql, number);
-      if (!build && !ours) return;
-      // Ours has not answered, yet the server shows no build: the connection has gone silent.
-      const by = build ? build.blocker : 0;
-      if (by !== blocked.by) blocked = { by, since: Date.now() };
-      if (by !== null && Date.now() - blocked.since > BLOCKED_BUILD_MS) throw tableBusy(table, by);
-    }
   }
 
   /** Cancels nothing: the server finishes a build by itself, so one can outlast the process that began it. */
