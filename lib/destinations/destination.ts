@@ -1,3 +1,4 @@
+import { OutboxError } from '../errors.ts';
 import type { Contents } from '../event/envelope.ts';
 import type { OutboxEvent } from '../event/event.ts';
 
@@ -30,6 +31,9 @@ export interface Finding {
   readonly problem: string;
   readonly remedy: string;
 }
+
+/** What `check` throws when nobody can bring the destination back, so that a running relay ends instead of waiting. */
+export class GoneForGood extends OutboxError {}
 
 export interface Destination<E extends Entry = Entry> {
   /** Limits of one call. They may change with each `check`. */

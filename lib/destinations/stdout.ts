@@ -1,6 +1,6 @@
-import { messageOf, OutboxError, printable } from '../errors.ts';
+import { messageOf, printable } from '../errors.ts';
 import { envelope } from '../event/envelope.ts';
-import type { Format, Transport } from './destination.ts';
+import { type Format, GoneForGood, type Transport } from './destination.ts';
 
 /** JSON has raw line breaks and tabs only between tokens, and an escape inside a string means the same. */
 const oneLine = (json: string): string => printable(json.replace(/[\t\n\r]/g, ' '));
@@ -22,7 +22,7 @@ export function stdout(format: Format, stream: NodeJS.WritableStream = process.s
     async check() {
       if (!broken) return 'stdout';
       const problem = `Standard output is closed (${messageOf(broken)}).`;
-      throw new OutboxError('DESTINATION_MISSING', problem, 'Run again with a reader that stays open.');
+      throw new GoneForGood('DESTINATION_MISSING', problem, 'Run again with a reader that stays open.');
     },
 
     entry(contents, dataref) {

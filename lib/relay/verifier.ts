@@ -1,4 +1,4 @@
-import type { Destination } from '../destinations/destination.ts';
+import { type Destination, GoneForGood } from '../destinations/destination.ts';
 import { messageOf, OutboxError } from '../errors.ts';
 import { Bell, rest, withDeadline } from '../waiting.ts';
 import { backoffMs, PROBE_BACKOFF_CAP_MS } from './backoff.ts';
@@ -55,7 +55,7 @@ export class Verifier {
     this.hurried.abort();
   }
 
-  /** Throws if the very first answer is that the destination is set up wrong. Later faults are waited out. */
+  /** Throws if the very first answer is that the destination is set up wrong, or once it is gone for good. */
   async run(stop: AbortSignal, intervalMs: number): Promise<void> {
     stop.addEventListener('abort', () => {
       this.bell.ring();
@@ -94,7 +94,7 @@ export class Verifier {
     } catch (error) {
       this.trusted = false;
       const lasting = error instanceof OutboxError;
-      const fatal = lasting && this.identity === undefined;
+      const fatal = error instanceof GoneForGood || (lasting && this.identity === undefined);
       this.journal.destinationFailed(1, messageOf(error), !fatal);
       if (fatal) throw error;
       if (lasting) this.startOver(covered);

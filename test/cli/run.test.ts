@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { createScene } from '../relay/scene.ts';
 import { runCommand, startCommand } from '../support/command.ts';
 import { createDatabase } from '../support/database.ts';
-import { fill, put } from '../support/outbox.ts';
+import { createOutbox, fill, put } from '../support/outbox.ts';
 
 const TO_BUS = ['run', '--to', 'eventbridge:shop', '--source', 'shop'];
 
@@ -66,6 +66,15 @@ test("a killed relay's rows go out again, as the same events, when its lease end
   expect(aws.accepted.length).toBeGreaterThan(30);
   expect(new Set(aws.accepted.map(({ body }) => body)).size).toBe(30);
   expectInOrder();
+});
+
+test('a relay to stdout ends when its reader has gone, and leaves the unwritten events pending', async () => {
+  const { sql, url, count } = await createOutbox();
+  await put(sql, 'A', 1);
+  const { child, done } = startCommand(['run', '--to', 'stdout', '--source', 'shop'], { DATABASE_URL: url });
+  child.stdout.destroy();
+  expect(await done).toMatchObject({ code: 1, stderr: expect.stringMatching(/output is closed.*DESTINATION_MISSING/) });
+  expect(await count('published_at is null and relay_claimed_by is null')).toBe(1);
 });
 
 test('--drain gives up with the cause when the bus keeps refusing', async () => {
