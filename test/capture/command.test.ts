@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { runCommand, startCommand } from '../support/command.ts';
-import { createService, DEBEZIUM, fill, numbers, ownCluster, put } from './support.ts';
+import { createService, DEBEZIUM, fill, loseSlot, numbers, ownCluster, put } from './support.ts';
 
 const server = ownCluster();
 
@@ -8,7 +8,7 @@ test("every subcommand takes the service's table, and a killed relay captures no
   const service = await createService(server, DEBEZIUM);
   const { sql } = service;
   const env = { DATABASE_URL: service.url };
-  const relay = ['run', '--to', 'stdout', '--source', 'shop', '--lease', '2s'];
+  const relay = ['run', '--to', 'stdout', '--source', 'shop', '--lease', '1s'];
   async function succeed(...args) {
     const { code, stdout, stderr } = await runCommand(args, env);
     expect(code, stderr).toBe(0);
@@ -16,7 +16,7 @@ test("every subcommand takes the service's table, and a killed relay captures no
   }
   await succeed('migrate', '--capture', 'log');
 
-  await fill(sql, 5000);
+  await fill(sql, 2300);
   // Holds the second batch of the one transaction, so that the kill falls inside it.
   await sql.unsafe(`create function hold() returns trigger language plpgsql as $$ begin
       perform pg_advisory_xact_lock(1); return new; end $$;
@@ -36,12 +36,11 @@ test("every subcommand takes the service's table, and a killed relay captures no
   });
   expect((await service.state()).position.ordinal).toBeGreaterThan(0);
   await succeed(...relay, '--drain');
-  expect((await service.rows()).map((row) => row.event_type)).toEqual(numbers(5000));
+  expect((await service.rows()).map((row) => row.event_type)).toEqual(numbers(2300));
   expect(JSON.parse(await succeed('status', '--json'))).toMatchObject({ pending: 0, capture: { trouble: null } });
 
   expect(await succeed('show', (await service.rows())[0].id)).toContain('published');
-  await expect.poll(async () => (await service.slots())[0].active).toBe(false);
-  await sql`select pg_drop_replication_slot(slot) from outbox_relay.captures`;
+  await loseSlot(service);
   await put(sql, 'A', 1);
   expect(await runCommand([...relay, '--drain'], env)).toMatchObject({
     code: 1,

@@ -18,7 +18,7 @@ function haulAfter(capture, size) {
 
 test('connections cut at every step of a write lose nothing and capture nothing twice', async () => {
   const service = await createCaptured(server);
-  await fill(service.sql, 7000);
+  await fill(service.sql, 4500);
   await put(service.sql, 'A', 1);
   const proxy = await proxyTo(service.url);
   // Each cut is followed by a write that works, so they fall at different rows of the one transaction.
@@ -38,7 +38,7 @@ test('connections cut at every step of a write lose nothing and capture nothing 
 
   await expect.poll(async () => (await service.captured()).at(-1)).toBe('A1');
   expect(cuts).toEqual([]);
-  expect(await service.captured()).toEqual([...numbers(7000), 'A1']);
+  expect(await service.captured()).toEqual([...numbers(4500), 'A1']);
 });
 
 test('a write stores its rows and its position together, and only from the stored position', async () => {

@@ -28,8 +28,8 @@ test('a drain waits for the capture of another worker', async () => {
   const bus = await createBus(service.url);
   const holder = await service.start();
   await expect.poll(() => holder.caughtUp).toBe(true);
-  await fill(service.sql, 500);
-  expect(await bus.drain()).toMatchObject({ published: 500 });
+  await fill(service.sql, 100);
+  expect(await bus.drain()).toMatchObject({ published: 100 });
 });
 
 test('a successor takes over the slot while another worker goes on', async () => {

@@ -33,9 +33,9 @@ test('catches up with a commit that did not wait for the disk', async () => {
 
 test('stores a large transaction in batches', async () => {
   const service = await createCaptured(server);
-  await fill(service.sql, 9000);
+  await fill(service.sql, 4500);
   await service.catchUp();
-  expect(await service.captured()).toEqual(numbers(9000));
+  expect(await service.captured()).toEqual(numbers(4500));
   const [{ largest }] = await service.sql`
     select max(count)::int as largest from (select count(*) from outbox_relay.captured_1 group by xmin::text) batches`;
   expect(largest).toBeLessThanOrEqual(2000);

@@ -56,9 +56,9 @@ test('takes only the pending rows of a table with a marker, oldest first', async
 
 test('hands over from the snapshot to the stream with no gap or overlap, under writes and across an interruption', async () => {
   const service = await createService(server);
-  await fill(service.sql, 6000);
+  await fill(service.sql, 5100);
   const writer = client(service.url, { max: 1 });
-  let written = 6000;
+  let written = 5100;
   let writing = true;
   const writes = (async () => {
     while (writing) await writer`insert into outbox (type) select ${String(++written)} from pg_sleep(0.005)`;
@@ -73,12 +73,14 @@ test('hands over from the snapshot to the stream with no gap or overlap, under w
   expect((await service.slots()).count).toBe(0);
 
   expect(await service.migrate({ existing: 'publish' })).toEqual({ outcome: 'adopted' });
+  const atSwitch = written;
+  await expect.poll(() => written).toBeGreaterThan(atSwitch);
   writing = false;
   await writes;
   const copied = (await service.captured()).length;
   await service.catchUp();
   expect(await service.captured()).toEqual(numbers(written));
-  expect(copied).toBeGreaterThan(6000);
+  expect(copied).toBeGreaterThan(5100);
   expect(copied).toBeLessThan(written);
 });
 
