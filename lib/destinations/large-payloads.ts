@@ -36,6 +36,9 @@ export function withLargePayloads(transport: Transport, { source, bucket, region
 
   function prepare(event: OutboxEvent): Entry | Offloaded | Failure {
     const { maxBytes } = transport;
+    // Before they are parsed, which takes many times their size in memory.
+    const headerBytes = Buffer.byteLength(event.headers ?? '');
+    if (headerBytes > maxBytes) return refused(`The headers are ${over(headerBytes)}`);
     if (event.largePayload && event.largePayload.body.length > maxBytes) {
       const { kind, body } = event.largePayload;
       if (!bucket) return refused(`The payload is ${over(body.length)}${NO_BUCKET}`);

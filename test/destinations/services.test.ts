@@ -170,8 +170,11 @@ describe('large payloads', () => {
     expect(await send(large(3000))).toMatchObject([{ kind: 'unknown' }]);
     expect(await send(large(3000))).toEqual(['accepted']);
     expect(aws.objects.size).toBe(1);
-    const { reason } = destination.prepare(large(3000, { headers: 'x'.repeat(3000) }));
+    const { reason } = destination.prepare(large(3000, { headers: 'x'.repeat(2048) }));
     expect(reason).toMatch(/without its payload.* 2048 bytes/);
+    expect(destination.prepare(event({ headers: '€'.repeat(683) })).reason).toMatch(
+      /headers are 2049 bytes.* 2048 bytes/,
+    );
   });
 
   test('are stored once, before the event, and a fault of S3 is not the fault of the row', async () => {
