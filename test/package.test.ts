@@ -10,6 +10,8 @@ import { deployment } from './support/lambda/deployment.ts';
 import { put } from './support/outbox.ts';
 
 const NOT_SOURCE = ['.git', 'node_modules', 'dist', 'cdk.out'];
+/** npm installs a git dependency's development tools in order to build it. These are large, and play no part in that. */
+const NOT_FOR_BUILDING = /^(@biomejs\/.*|@electric-sql\/.*|aws-cdk|cdk-nag|vitest)$/;
 const PEERS = ['aws-cdk-lib', 'constructs'];
 const folder = mkdtempSync(join(tmpdir(), 'outbox-package-'));
 const [repository, project] = ['repository', 'project'].map((name) => join(folder, name));
@@ -23,6 +25,9 @@ const ownEnvironment = Object.fromEntries(
 async function run(cwd, [program, ...args], env = {}) {
   return (await promisify(execFile)(program, args, { cwd, env: { ...ownEnvironment, ...env } })).stdout;
 }
+
+/** Like Jest, this cannot `require` an ES module. */
+const COMMONJS = ['node', '--no-experimental-require-module', '-e'];
 
 /** A CommonJS app, as `cdk init` makes them. */
 const APP = `
@@ -44,6 +49,12 @@ app.synth();`;
 
 beforeAll(async () => {
   cpSync('.', repository, { recursive: true, filter: (path) => !NOT_SOURCE.includes(basename(path)) });
+  const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+  const tools = Object.entries(manifest.devDependencies).filter(([name]) => !NOT_FOR_BUILDING.test(name));
+  writeFileSync(
+    join(repository, 'package.json'),
+    JSON.stringify({ ...manifest, devDependencies: Object.fromEntries(tools) }),
+  );
   await run(repository, ['git', 'init', '--quiet']);
   await run(repository, ['git', 'add', '.']);
   await run(repository, ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '-qm', 'Copy']);
@@ -89,12 +100,11 @@ test.for([
 
     // The CDK is an optional peer: nothing but its own entry point needs it.
     await run(project, [
-      'node',
-      '-e',
+      ...COMMONJS,
       `for (const entry of ['', '/producer', '/consumer', '/saga']) require('outbox-relay' + entry)`,
     ]);
     for (const peer of PEERS) symlinkSync(resolve('node_modules', peer), join(project, 'node_modules', peer));
-    await run(project, ['node', '-e', APP], { ...env, CDK_VALIDATION: 'false' });
+    await run(project, [...COMMONJS, APP], { ...env, CDK_VALIDATION: 'false' });
 
     const directory = join(project, 'cdk.out');
     const template = JSON.parse(readFileSync(join(directory, 'Shop.template.json'), 'utf8'));

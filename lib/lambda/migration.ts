@@ -3,15 +3,16 @@ import { stopCapture } from '../capture/lifecycle/switch-off.ts';
 import { readCaptureStatus } from '../capture/status.ts';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
 import { migrateOutbox } from '../operations/migrate.ts';
+import { examineDestination } from '../operations/reception.ts';
 import { noteDeployedTo, wasDeployedTo } from '../store/deployments.ts';
 import { parseMapping } from '../store/mapping.ts';
 import { openOutbox } from '../store/outbox.ts';
 import type { Resource, Step } from './custom-resource.ts';
 import { withDatabase } from './database.ts';
 import { reportHealth } from './health.ts';
-import { examineDestination, tieToStack } from './new-destination.ts';
 import { readSecret } from './secret.ts';
 import type { DatabaseSettings, migrationSettings } from './settings.ts';
+import { tieToStack } from './tie-to-stack.ts';
 
 type Settings = z.output<typeof migrationSettings>;
 
