@@ -2,22 +2,15 @@ import { type Command, Option } from 'commander';
 import * as z from 'zod';
 import { inboxStatements, migrateInbox } from '../../consumer/inbox/migrate.ts';
 import { DEFAULT_INBOX } from '../../consumer/inbox/tables.ts';
-import { OutboxError, printable } from '../../errors.ts';
-import { migrateOutbox, printOutboxMigration } from '../../operations/migrate.ts';
-import { settings } from '../../settings.ts';
+import { OutboxError } from '../../errors.ts';
+import { migrateOutbox, migrateSettings, printOutboxMigration } from '../../operations/migrate.ts';
 import { readMappingFile } from '../../store/mapping.ts';
 import { script } from '../../store/quote.ts';
 import { UnclearMapping } from '../../store/recognition/recognise.ts';
 import { parseFlags, stopSignal, subcommand, withDatabase } from '../command.ts';
-import { print } from '../output.ts';
+import { note, print } from '../output.ts';
 
-const schema = settings.pick({ table: true }).extend({
-  mapping: z.string().transform(readMappingFile).optional(),
-  existing: z.enum(['publish', 'skip'], { error: 'use publish or skip' }).optional(),
-  capture: z.literal('log', { error: 'use log' }).optional(),
-  commitOrder: z.boolean().optional(),
-  grantTo: z.string().optional(),
-});
+const schema = migrateSettings.extend({ mapping: z.string().transform(readMappingFile).optional() });
 
 export const migrate: Command = subcommand(
   'migrate',
@@ -52,8 +45,7 @@ async function printSql(options: z.output<typeof schema>): Promise<void> {
 
 async function apply(options: z.output<typeof schema>): Promise<void> {
   const signal = stopSignal();
-  const onProgress = (message: string): void => void process.stderr.write(`${printable(message)}\n`);
-  const { outcome } = await withDatabase((sql) => migrateOutbox(sql, { ...options, signal, onProgress }));
+  const { outcome } = await withDatabase((sql) => migrateOutbox(sql, { ...options, signal, onProgress: note }));
   if (outcome === 'unfinished') {
     throw new OutboxError('INTERRUPTED', 'Stopped before the end.', 'Run the command again to carry on from here.');
   }
