@@ -53,7 +53,8 @@ function supervise(program, args, env) {
   function start() {
     child = fork(program, args, {
       env: { ...process.env, ...env },
-      execArgv: [],
+      // These live too briefly to repay the optimizing compiler.
+      execArgv: ['--no-opt', '--min-semi-space-size=16'],
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     });
     child.on('message', ({ call, reply }) => {
