@@ -10,7 +10,7 @@ import { readCapture } from '../state.ts';
 import { captureTheRest } from '../stream/background.ts';
 import { dropSlot } from './slot.ts';
 
-export interface StopOptions {
+interface StopOptions {
   /** The deployment that is leaving, as it was named to `migrate`. The slot stays while another uses it. */
   readonly owner?: string;
   readonly signal?: AbortSignal;

@@ -9,7 +9,7 @@ import { decode, statusUpdate } from './pgoutput.ts';
 const PING_MS = 1000;
 const GOODBYE_MS = 500;
 
-export interface FeedOptions {
+interface FeedOptions {
   readonly slot: string;
   readonly publication: string;
   readonly from: bigint;

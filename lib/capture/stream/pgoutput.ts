@@ -1,6 +1,6 @@
 import { EPOCH_MS, type Instant } from './instant.ts';
 
-export interface LoggedColumn {
+interface LoggedColumn {
   readonly name: string;
   readonly type: number;
 }
