@@ -1,3 +1,9 @@
+/** Something that is wrong, and what to do about it. */
+export interface Finding {
+  readonly problem: string;
+  readonly remedy: string;
+}
+
 /** A failure that the user can fix. Each `code` is stable and has a heading in docs/runbook.md. */
 export class OutboxError extends Error {
   override readonly name = 'OutboxError';

@@ -32,6 +32,12 @@ export const settings = z.object({
   retention: z.union([z.literal('forever'), duration('0s', '36500d', '7d')], { error: RETENTION }).optional(),
 });
 
+/** What `migrate` is told beside the table's name and mapping. */
+export const migrationChoices = {
+  existing: z.enum(['publish', 'skip'], { error: 'use publish or skip' }).optional(),
+  capture: z.literal('log', { error: 'use log, or leave it out to poll the table' }).optional(),
+};
+
 /** Checks `input`, and reports every mistake at once. `label` spells a key the way the user typed it. */
 export function parseSettings<Schema extends z.ZodType>(
   schema: Schema,

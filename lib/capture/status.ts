@@ -1,4 +1,4 @@
-import type { Finding } from '../destinations/destination.ts';
+import type { Finding } from '../errors.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { type Capture, captureOf, lossOf, notStreaming, slotLost } from './state.ts';
 

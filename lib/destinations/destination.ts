@@ -1,4 +1,4 @@
-import { OutboxError } from '../errors.ts';
+import { type Finding, OutboxError } from '../errors.ts';
 import type { Contents } from '../event/envelope.ts';
 import type { OutboxEvent } from '../event/event.ts';
 
@@ -24,12 +24,6 @@ export interface Entry {
   readonly bytes: number;
   /** What a consumer will receive. */
   readonly body: string;
-}
-
-/** Something about a working destination that could cost its owner events. */
-export interface Finding {
-  readonly problem: string;
-  readonly remedy: string;
 }
 
 /** What `check` throws when nobody can bring the destination back, so that a running relay ends instead of waiting. */

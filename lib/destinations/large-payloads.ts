@@ -75,7 +75,11 @@ export function withLargePayloads(transport: Transport, { source, bucket, region
     };
   }
 
-  async function sendAfterUploads(entries: readonly Entry[], name: string, signal: AbortSignal) {
+  async function sendAfterUploads(
+    entries: readonly Entry[],
+    name: string,
+    signal: AbortSignal,
+  ): ReturnType<Destination['send']> {
     for (const entry of entries.filter(isOffloaded)) {
       const failure = entry.object && (await (await open(name)).put(entry.object, signal));
       if (failure) return entries.map(() => failure);

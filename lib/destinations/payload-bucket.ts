@@ -1,6 +1,7 @@
 import { HeadBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { s3Client } from '../aws/s3.ts';
-import type { Failure, Finding } from './destination.ts';
+import type { Finding } from '../errors.ts';
+import type { Failure } from './destination.ts';
 import { callFailure, ignoreDenial, statusOf } from './failures.ts';
 
 export interface PayloadObject {

@@ -35,7 +35,10 @@ export function sqs({ url: QueueUrl, fifo, region }: Address & { kind: 'sqs' }, 
   });
   let maxBytes = MAX_BYTES;
 
-  async function attributes(AttributeNames: QueueAttributeName[], signal: AbortSignal) {
+  async function attributes(
+    AttributeNames: QueueAttributeName[],
+    signal: AbortSignal,
+  ): Promise<Partial<Record<QueueAttributeName, string>>> {
     try {
       return (await client.call(new GetQueueAttributesCommand({ QueueUrl, AttributeNames }), signal)).Attributes ?? {};
     } catch (error) {

@@ -21,3 +21,6 @@ export interface OutboxEvent {
 
 /** `json` is known to be valid JSON; `text` and `bytes` may be anything. */
 export type PayloadKind = 'json' | 'text' | 'bytes';
+
+/** As wide as the largest bigint, so that sequences compare as strings. */
+export const SEQUENCE_DIGITS = 19;

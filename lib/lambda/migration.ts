@@ -3,7 +3,7 @@ import { stopCapture } from '../capture/lifecycle/switch-off.ts';
 import { readCaptureStatus } from '../capture/status.ts';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
 import { migrateOutbox } from '../operations/migrate.ts';
-import { examineDestination } from '../operations/reception.ts';
+import { examineDestination, type Reception } from '../operations/reception.ts';
 import { noteDeployedTo, wasDeployedTo } from '../store/deployments.ts';
 import { parseMapping } from '../store/mapping.ts';
 import { openOutbox } from '../store/outbox.ts';
@@ -57,7 +57,11 @@ export const outboxResource: Resource<Settings> = {
 };
 
 /** Comes before any change to the database. Resolves to undefined where there is nothing to learn. */
-async function examineIfNew(settings: Settings, previous: Settings | undefined, { log }: Step) {
+async function examineIfNew(
+  settings: Settings,
+  previous: Settings | undefined,
+  { log }: Step,
+): Promise<Reception | undefined> {
   if (!previous) return examineDestination(settings);
   if (previous.to === settings.to && identify(previous) === identify(settings)) return undefined;
   return examineDestination(settings).catch(async (error) => {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { parseSettings, settings } from '../settings.ts';
+import { migrationChoices, parseSettings, settings } from '../settings.ts';
 
 const text = z.string({ error: 'the stack sets this' }).min(1);
 
@@ -31,8 +31,7 @@ export const migrationSettings = cleanupFunctionSettings.extend({
   migrationSecret: text.optional(),
   /** As JSON. */
   mapping: text.optional(),
-  existing: z.enum(['publish', 'skip']).optional(),
-  capture: z.literal('log').optional(),
+  ...migrationChoices,
   commitOrder: z.stringbool().optional(),
   /** The flags by which the command finds this outbox. */
   flags: text,

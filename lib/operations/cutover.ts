@@ -1,4 +1,5 @@
 import type { Binding } from '../store/binding.ts';
+import { sameBinding } from '../store/binding.ts';
 import { readStrangers } from '../store/health.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { type CleanupPolicy, moveBinding, readState, setPaused, storePolicy } from '../store/state.ts';
@@ -11,9 +12,6 @@ const CUTOVER =
   'another relay has published from this table, and two at once would split the events. Stop the old one, then resume.';
 
 export const isCutover = (pauseReason: string | null | undefined): boolean => pauseReason === CUTOVER;
-
-export const sameBinding = (one: Binding, other: Binding): boolean =>
-  one.source === other.source && one.to === other.to;
 
 /**
  * For a new stack, before its relay first runs. Resolves to why the stack starts paused, if it does.

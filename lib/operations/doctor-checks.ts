@@ -1,9 +1,8 @@
 import { captureFindings } from '../capture/status.ts';
-import type { Finding } from '../destinations/destination.ts';
 import { openDestination } from '../destinations/open.ts';
-import { messageOf } from '../errors.ts';
+import { type Finding, messageOf } from '../errors.ts';
 import { type LongTransaction, lineIndexOf, readLongTransactions, readTableActivity } from '../store/activity.ts';
-import { readBinding } from '../store/binding.ts';
+import { readBinding, sameBinding } from '../store/binding.ts';
 import { captureNumberOf } from '../store/captured.ts';
 import type { Sql } from '../store/connect.ts';
 import { readHealth, readStrangers } from '../store/health.ts';
@@ -13,7 +12,6 @@ import { identifier, literal } from '../store/quote.ts';
 import { readState } from '../store/state.ts';
 import { tlsFor } from '../store/tls.ts';
 import type { Context } from './context.ts';
-import { sameBinding } from './cutover.ts';
 import { describeLongTransaction } from './status-diagnosis.ts';
 import { age, boundTo, count, number, sentence, size } from './wording.ts';
 

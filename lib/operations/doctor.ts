@@ -1,5 +1,4 @@
-import type { Finding } from '../destinations/destination.ts';
-import { messageOf, OutboxError } from '../errors.ts';
+import { type Finding, messageOf, OutboxError } from '../errors.ts';
 import { explainDatabaseError } from '../store/explain.ts';
 import { openOutbox } from '../store/outbox.ts';
 import type { Site } from './context.ts';

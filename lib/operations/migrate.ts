@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { printSwitchOn, type SwitchOnOptions, switchOn } from '../capture/lifecycle/switch-on.ts';
-import { settings } from '../settings.ts';
+import { migrationChoices, settings } from '../settings.ts';
 import { findCaptureNumber } from '../store/captured.ts';
 import type { Sql } from '../store/connect.ts';
 import { explainDatabaseError } from '../store/explain.ts';
@@ -8,8 +8,7 @@ import { type MigrateResult, migrate } from '../store/migrations/migrate.ts';
 import { printMigration } from '../store/migrations/print.ts';
 
 export const migrateSettings = settings.pick({ table: true }).extend({
-  existing: z.enum(['publish', 'skip'], { error: 'use publish or skip' }).optional(),
-  capture: z.literal('log', { error: 'use log' }).optional(),
+  ...migrationChoices,
   commitOrder: z.boolean().optional(),
   grantTo: z.string().optional(),
 });

@@ -1,5 +1,6 @@
 import { openDestination } from '../destinations/open.ts';
 import { OutboxError } from '../errors.ts';
+import { SEQUENCE_DIGITS } from '../event/event.ts';
 import { readBinding } from '../store/binding.ts';
 import { MAX_SHOWN_BYTES } from '../store/routines/find.ts';
 import { type FoundRow, findRows, type RowSummary, readLine } from '../store/rows.ts';
@@ -30,14 +31,14 @@ export async function show(context: Context, { id }: Request<'show'>): Promise<S
   }
   const { summary, key } = row;
   const [head] = key === null ? [] : (await readLine(outbox, key, null, 1)).first;
-  const sequence = row.sequence?.padStart(19, '0') ?? null;
+  const sequence = row.sequence?.padStart(SEQUENCE_DIGITS, '0') ?? null;
   return {
     ...summary,
     sequence,
     bytes: row.bytes ?? 0,
     waitsFor: head && head.id !== summary.id ? head : null,
     behind: key === null ? { count: 0, first: [] } : await readLine(outbox, key, row.place_in_line, SHOWN_BEHIND),
-    event: await asSent(context, row, sequence ?? '0'.repeat(19)),
+    event: await asSent(context, row, sequence ?? '0'.repeat(SEQUENCE_DIGITS)),
   };
 }
 

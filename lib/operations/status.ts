@@ -1,10 +1,11 @@
 import { readCaptureStatus } from '../capture/status.ts';
 import { readLongTransactions } from '../store/activity.ts';
+import { sameBinding } from '../store/binding.ts';
 import { readAverageLag, readBacklog } from '../store/health.ts';
 import { type Line, readLine } from '../store/rows.ts';
 import { readState } from '../store/state.ts';
 import type { Context } from './context.ts';
-import { isCutover, sameBinding } from './cutover.ts';
+import { isCutover } from './cutover.ts';
 import { type Diagnosis, diagnose, type Facts } from './status-diagnosis.ts';
 
 export interface Status extends Facts {

@@ -1,4 +1,5 @@
 import type { Destination, Failure, Verdict } from '../destinations/destination.ts';
+import { UNANSWERED } from '../destinations/failures.ts';
 import { messageOf } from '../errors.ts';
 import { Bell, withDeadline } from '../waiting.ts';
 import { backoffMs, ROW_BACKOFF_CAP_MS } from './backoff.ts';
@@ -12,7 +13,6 @@ import type { Verifier } from './verifier.ts';
 /** An error that nobody can place parks a row after this many attempts, if other rows are going through. */
 const UNKNOWN_ERROR_ATTEMPTS = 7;
 const MAX_SUSPECTS = 100_000;
-const NO_RESULT: Failure = { kind: 'unavailable', reason: 'The reply had no result for this entry.' };
 
 export interface SenderOptions {
   readonly callTimeoutMs: number;
@@ -73,7 +73,7 @@ export class Sender {
     ).catch((error: unknown): Failure => ({ kind: 'unavailable', reason: messageOf(error) }));
 
     const failedWhole = 'kind' in result;
-    const verdicts = call.map((_, index): Verdict => (failedWhole ? result : (result[index] ?? NO_RESULT)));
+    const verdicts = call.map((_, index): Verdict => (failedWhole ? result : (result[index] ?? UNANSWERED)));
     this.record(call, verdicts, startedAt);
     if (failedWhole && result.kind !== 'throttled') this.verifier.doubt();
     for (const [index, lane] of call.entries()) {

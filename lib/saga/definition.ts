@@ -65,7 +65,10 @@ export function repliesOf<Data>(steps: readonly Step<Data>[]): [type: string, st
 }
 
 /** The types of the events that a saga sends to itself. */
-export const notesOf = (name: string) => ({ timeout: `${name}.timeout`, stuck: `${name}.stuck` });
+export const notesOf = (name: string): Record<'timeout' | 'stuck', string> => ({
+  timeout: `${name}.timeout`,
+  stuck: `${name}.stuck`,
+});
 
 const isName = (name: unknown): boolean => typeof name === 'string' && /^[a-z][\w.-]{0,99}$/i.test(name);
 const isDuration = (text: string): boolean => milliseconds(text) > 0;

@@ -37,7 +37,10 @@ export interface Saga<Data, Tx> {
 }
 
 /** The fields that tie a participant's reply to the saga that sent `command`. Spread them into `enqueue`'s event. */
-export function replyTo(command: Pick<CloudEvent, 'aggregatetype' | 'subject'>) {
+export function replyTo(command: Pick<CloudEvent, 'aggregatetype' | 'subject'>): {
+  aggregateType?: string;
+  aggregateId?: string;
+} {
   return { aggregateType: command.aggregatetype, aggregateId: command.subject };
 }
 

@@ -7,6 +7,9 @@ export interface Binding {
   readonly to: string;
 }
 
+export const sameBinding = (one: Binding, other: Binding): boolean =>
+  one.source === other.source && one.to === other.to;
+
 export async function readBinding(outbox: Outbox): Promise<Binding | undefined> {
   const [binding] = await outbox.query<Binding>(
     'select source, destination as to from outbox_relay.outboxes where number = $1 and source is not null',
@@ -27,7 +30,7 @@ export async function bind(outbox: Outbox, wanted: Binding, rebind = false): Pro
 
 export async function assertBinding(outbox: Outbox, wanted: Binding): Promise<void> {
   const bound = await readBinding(outbox);
-  if (!bound || (bound.source === wanted.source && bound.to === wanted.to)) return;
+  if (!bound || sameBinding(bound, wanted)) return;
   throw new OutboxError(
     'BOUND_ELSEWHERE',
     `This outbox is bound to ${bound.to} with source "${bound.source}", not to ${wanted.to} with source "${wanted.source}".`,

@@ -48,8 +48,3 @@ export class Layout extends MappedTable {
     return new RowSql(this, alias ? `${alias}.` : '');
   }
 }
-
-/** Seconds from one instant to another, never negative. Subtracting the timestamps would fail on 'infinity'. */
-export function secondsBetween(from: string, to: string): string {
-  return `least(greatest(date_part('epoch', ${to}) - date_part('epoch', ${from}), 0), 1e10)`;
-}

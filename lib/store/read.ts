@@ -1,5 +1,6 @@
 import { messageOf } from '../errors.ts';
 import type { OutboxEvent, PayloadKind } from '../event/event.ts';
+import { SEQUENCE_DIGITS } from '../event/event.ts';
 import type { ClaimedRow, ClaimRequest } from '../relay/store.ts';
 import type { Outbox } from './outbox.ts';
 import { isolating } from './row-faults.ts';
@@ -78,7 +79,7 @@ function claimedRow(row: Read, payloadKind: PayloadKind, maxRowBytes: number): C
     aggregateType: row.aggregate_type,
     aggregateId: row.aggregate_id,
     time: row.created,
-    sequence: row.sequence.padStart(19, '0'),
+    sequence: row.sequence.padStart(SEQUENCE_DIGITS, '0'),
     turn,
     headers: row.headers,
     payload: row.payload,

@@ -2,6 +2,7 @@ import { columnOf } from './catalogue.ts';
 import type { MappedTable } from './mapped-table.ts';
 import { type Field, type Marker, markersOf, type StatusValue } from './mapping.ts';
 import { identifier, literal } from './quote.ts';
+import { utcText } from './sql-time.ts';
 
 /** SQL expressions over one row of a mapped table. */
 export class RowSql {
@@ -97,8 +98,7 @@ export class RowSql {
 
   /** The event's time, as `OutboxEvent` carries it. */
   get time(): string {
-    const format = (at: string): string => `to_char(${at} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`;
-    return `coalesce(${[...this.creationTimes, 'now()'].map(format).join(', ')})`;
+    return `coalesce(${[...this.creationTimes, 'now()'].map(utcText).join(', ')})`;
   }
 
   /** A time with no zone is UTC, unless it matches the insert in the server's zone, as `default now()` leaves it. */

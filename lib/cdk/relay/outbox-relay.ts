@@ -10,7 +10,7 @@ import { toEnvironment } from '../../lambda/settings.ts';
 import { METRIC_DIMENSION, METRIC_NAMESPACE, METRICS, type MetricName } from '../../metrics.ts';
 import { DatabaseAccess } from '../database-access.ts';
 import type { EndpointService } from '../endpoints.ts';
-import { bundledFunction, createLogGroup } from '../function.ts';
+import { type BundledFunctionProps, bundledFunction, createLogGroup } from '../function.ts';
 import { allow, allowReadingObjects, allowWritingObjects } from '../grants.ts';
 import { Migration } from '../migration.ts';
 import { Admin } from './admin.ts';
@@ -178,7 +178,9 @@ export class OutboxRelay extends Construct implements IConnectable {
   }
 
   /** What every function is given, with its `own` settings added. */
-  private functionProps(own: Parameters<typeof toEnvironment>[0] = {}) {
+  private functionProps(
+    own: Parameters<typeof toEnvironment>[0] = {},
+  ): Required<Pick<BundledFunctionProps, 'access' | 'logGroup' | 'environment'>> {
     const { table, source, format, retention } = this.settings;
     const { access, logGroup, route, pace, dimension: name } = this;
     const shared = { name, table, source, to: route.to, format, retention, staleSeconds: pace.staleSeconds };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { milliseconds } from '../../duration.ts';
-import { duration, settings } from '../../settings.ts';
+import { duration, migrationChoices, settings } from '../../settings.ts';
 import { mappingSchema } from '../../store/mapping.ts';
 
 function whole(min: number, max: number): z.ZodInt {
@@ -15,8 +15,7 @@ const flag = z.boolean({ error: 'use true or false' }).optional();
 export const deploymentSettings = settings.omit({ to: true, payloadBucket: true }).extend({
   name: z.string({ error: NAME }).regex(/^[\w.-]{1,64}$/, { error: NAME }),
   mapping: mappingSchema.optional(),
-  existing: z.enum(['publish', 'skip'], { error: 'use publish or skip' }).optional(),
-  capture: z.literal('log', { error: 'use "log", or leave it out to poll the table' }).optional(),
+  ...migrationChoices,
   commitOrder: flag,
   migrate: flag,
   dashboard: flag,

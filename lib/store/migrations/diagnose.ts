@@ -1,16 +1,16 @@
 import { OutboxError } from '../../errors.ts';
 import type { Outbox } from '../outbox.ts';
 import { grant, missingPrivileges, privilegesOf } from '../schema/privileges.ts';
-import { error, type Finding } from './checks/finding.ts';
+import { error, type Hazard } from './checks/hazard.ts';
 import { findTableHazards } from './checks/table.ts';
-import { readState } from './plan/state.ts';
+import { readSchemaState } from './plan/state.ts';
 import { plan } from './plan/steps.ts';
 
 /** Drift from what `migrate` installs, hazards in the table, and privileges that this role lacks. Writes nothing. */
-export async function inspectSchema({ sql, layout }: Outbox): Promise<Finding[]> {
+export async function inspectSchema({ sql, layout }: Outbox): Promise<Hazard[]> {
   const table = `${layout.table.schema}.${layout.table.name}`;
   try {
-    const now = await readState(sql, { table });
+    const now = await readSchemaState(sql, { table });
     const drift = plan(now).flatMap(({ purposes }) => purposes);
     const [{ role }] = await sql<[{ role: string }]>`select current_user as role`;
     // A column that is missing has been reported as drift.

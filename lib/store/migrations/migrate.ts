@@ -9,7 +9,7 @@ import { patientTransaction, runAll, takeTurn } from './apply/locks.ts';
 import { LongRunning, type LongRunningOptions } from './apply/long-running.ts';
 import { numberBacklog } from './apply/numbering.ts';
 import { preflight } from './checks/preflight.ts';
-import { type OutboxDefinition, readState } from './plan/state.ts';
+import { type OutboxDefinition, readSchemaState } from './plan/state.ts';
 import { plan } from './plan/steps.ts';
 
 export interface MigrateOptions extends OutboxDefinition, LongRunningOptions {}
@@ -30,7 +30,7 @@ export async function migrate(sql: Sql, options: MigrateOptions, migrations = MI
   const slow = new LongRunning(sql, wanted);
   try {
     const before = await patientTransaction(sql, wanted.table, (tx) =>
-      takeTurn(tx).then(() => readState(tx, wanted, migrations)),
+      takeTurn(tx).then(() => readSchemaState(tx, wanted, migrations)),
     );
     if (plan(before).length === 0) return { outcome: 'unchanged' };
     for (const note of await preflight(sql, before, wanted, (work) => slow.scan(work))) wanted.onProgress?.(note);
@@ -59,7 +59,7 @@ async function takeSteps(
     await takeTurn(tx);
     // Before the state is read, or a build that ended in between would look interrupted.
     const building = await findBuilds(tx);
-    const now = await readState(tx, wanted, migrations);
+    const now = await readSchemaState(tx, wanted, migrations);
     const { number } = now.layout;
     const step = plan(now).find(({ kind }) => kind !== 'numbering' || !numbered);
     if (!step) return undefined;
@@ -86,5 +86,7 @@ async function takeSteps(
 
 /** What creates an outbox table that does not exist yet, for the caller to run in its own turn. */
 export async function outboxTableStatements(sql: Queryable, wanted: OutboxDefinition & TableShape): Promise<string[]> {
-  return plan(await readState(sql, wanted)).flatMap((step) => (step.kind === 'transaction' ? step.statements : []));
+  return plan(await readSchemaState(sql, wanted)).flatMap((step) =>
+    step.kind === 'transaction' ? step.statements : [],
+  );
 }

@@ -5,7 +5,7 @@ import { LongRunning } from './apply/long-running.ts';
 import { preflight } from './checks/preflight.ts';
 import { type MigrateOptions, normalised } from './migrate.ts';
 import type { Backlog } from './plan/backlog.ts';
-import { readState } from './plan/state.ts';
+import { readSchemaState } from './plan/state.ts';
 import { plan, type Step } from './plan/steps.ts';
 
 const comment = (text: string): string => `-- ${printable(text)}\n`;
@@ -13,7 +13,7 @@ const comment = (text: string): string => `-- ${printable(text)}\n`;
 /** The SQL that `migrate` would run on this database as it is now. Finding it out writes nothing. */
 export async function printMigration(sql: Sql, options: MigrateOptions): Promise<string> {
   const wanted = normalised(options);
-  const now = await readState(sql, wanted);
+  const now = await readSchemaState(sql, wanted);
   const steps = plan(now);
   if (steps.length === 0) return comment(`${now.layout.relation} is up to date.`);
 

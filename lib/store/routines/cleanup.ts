@@ -1,15 +1,9 @@
+import { SEQUENCE_DIGITS } from '../../event/event.ts';
 import type { Layout } from '../layout.ts';
 import { dollarQuoted, literal } from '../quote.ts';
+import { utcText } from '../sql-time.ts';
 import { INDEX_PLANS_ONLY, routine } from './routine.ts';
-import {
-  creationTime,
-  FIRST_CLOCK_SEQUENCE,
-  fromBeforeAdoption,
-  IS_PICKED,
-  LOCATOR,
-  lockPicked,
-  utcText,
-} from './selection.ts';
+import { creationTime, FIRST_CLOCK_SEQUENCE, fromBeforeAdoption, IS_PICKED, LOCATOR, lockPicked } from './selection.ts';
 
 /** Row `t` and its `rest` as one line of JSON. The payload is a string, so that no reader rounds its numbers. */
 function archiveLine(layout: Layout): string {
@@ -17,7 +11,7 @@ function archiveLine(layout: Layout): string {
   const { mapping } = layout;
   return `json_build_object('id', ${t.id}, 'type', ${t.text(mapping.type)},
       'aggregate_type', ${t.text(mapping.aggregateType)}, 'aggregate_id', ${t.text(mapping.aggregateId)},
-      'created_at', ${t.time}, 'published_at', ${utcText(t.publishedAt)}, 'sequence', lpad(t.relay_sequence::text, 19, '0'),
+      'created_at', ${t.time}, 'published_at', ${utcText(t.publishedAt)}, 'sequence', lpad(t.relay_sequence::text, ${SEQUENCE_DIGITS}, '0'),
       'headers', ${t.text(mapping.headers)}, 'payload_kind', '${layout.payloadKind}', 'payload', ${t.payload},
       'columns', to_json(rest.*)::text)::text`;
 }

@@ -1,6 +1,7 @@
 import type { Layout } from '../layout.ts';
+import { microseconds, utcText } from '../sql-time.ts';
 import { routine } from './routine.ts';
-import { IN_FLIGHT, selectingRoutine, utcText } from './selection.ts';
+import { IN_FLIGHT, selectingRoutine } from './selection.ts';
 
 /** A line is counted no further than this. */
 export const MAX_LINE_COUNT = 10_000;
@@ -84,7 +85,7 @@ export function momentRoutine(layout: Layout): string {
     body: `
 begin
   moment := json_build_object('time', ${utcText('now()')}, 'order', greatest(${latest('order')}, 0)::text,
-    'sequence', greatest(${latest('turn')}, (extract(epoch from now()) * 1000000)::bigint)::text);
+    'sequence', greatest(${latest('turn')}, ${microseconds('now()')})::text);
   return next;
 end`,
   });

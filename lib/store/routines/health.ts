@@ -1,4 +1,5 @@
-import { type Layout, secondsBetween } from '../layout.ts';
+import type { Layout } from '../layout.ts';
+import { secondsBetween } from '../sql-time.ts';
 import { routine } from './routine.ts';
 import { BITMAP_PLANS_ONLY, fromBeforeAdoption } from './selection.ts';
 

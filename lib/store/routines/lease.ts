@@ -1,4 +1,5 @@
 import { FRONT, FRONT_END, type Layout } from '../layout.ts';
+import { microseconds } from '../sql-time.ts';
 
 const DUE_BATCH = 1000;
 
@@ -44,7 +45,7 @@ export function leaseFoundRows(layout: Layout): string {
   const slice = ['keys', 'tables', 'places', 'orders'].map((name) => `found_${name}[done + 1:done + size]`).join(', ');
   return `declare
       -- The clock floors turns, so that they keep growing after a restore.
-      first_turn bigint := greatest(nextval('${turns}'), (extract(epoch from moment) * 1000000)::bigint);
+      first_turn bigint := greatest(nextval('${turns}'), ${microseconds('moment')});
       done int := 0;
       size int := taken;
       ended bigint[] := '{}';

@@ -90,10 +90,6 @@ export function creationTime(layout: Layout): string {
  */
 export const fromBeforeAdoption = (values: string): string => `(t.relay_order is null) = any(array[${values}])`;
 
-/** RFC 3339 in UTC with microseconds, whatever the session's zone. */
-export const utcText = (instant: string): string =>
-  `to_char(${instant} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`;
-
 /**
  * Names one version of row `t`. Whatever was true of it when it was picked holds for as long as this finds it.
  * It names the file too: VACUUM FULL can move another row of the same transaction into the same place.

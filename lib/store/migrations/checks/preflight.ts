@@ -5,8 +5,8 @@ import { OWN_MARKER } from '../../mapping.ts';
 import { checkStatusValues } from '../../recognition/fit.ts';
 import { GUARD_TRIGGER } from '../../schema/triggers.ts';
 import { orderChanges } from '../plan/changes.ts';
-import type { OutboxDefinition, State } from '../plan/state.ts';
-import type { Finding } from './finding.ts';
+import type { OutboxDefinition, SchemaState } from '../plan/state.ts';
+import type { Hazard } from './hazard.ts';
 import { anyRow, assertMarkersAgree, assertRowsKeepTheirStanding, findRowHazards, type Scan } from './rows.ts';
 import { findTableHazards } from './table.ts';
 
@@ -17,7 +17,7 @@ const SLIPS = '[_ -]|(?<=x)es$|s$';
 /** Throws, before anything is changed, if a migration would do harm. Returns what the user should know of it. */
 export async function preflight(
   sql: Queryable,
-  state: State,
+  state: SchemaState,
   wanted: OutboxDefinition & { readonly printing?: boolean },
   scan: Scan,
 ): Promise<string[]> {
@@ -48,7 +48,7 @@ export async function preflight(
 }
 
 /** Throws if any finding is an error. Otherwise returns them as sentences. */
-function refuseErrors(findings: readonly Finding[]): string[] {
+function refuseErrors(findings: readonly Hazard[]): string[] {
   const [refusal, ...others] = findings.filter(({ severity }) => severity === 'error');
   if (!refusal) return findings.map(({ problem, remedy }) => `${problem} ${remedy}`);
   const rest = others.map(({ problem, remedy }) => ` Also: ${problem} ${remedy}`).join('');
@@ -79,7 +79,7 @@ export async function assertMeantToCreate(sql: Queryable, table: TableName, give
   throw tableMissing(`${table.schema}.${table.name}`, `, but it has ${found}${hint}`);
 }
 
-async function assertOwner(sql: Queryable, { oid, layout }: State): Promise<void> {
+async function assertOwner(sql: Queryable, { oid, layout }: SchemaState): Promise<void> {
   const [other] = await sql<{ owner: string }[]>`
     select pg_get_userbyid(relowner) as owner from pg_class where oid = ${oid as number} and not pg_has_role(relowner, 'usage')`;
   if (!other) return;
@@ -91,7 +91,7 @@ async function assertOwner(sql: Queryable, { oid, layout }: State): Promise<void
 }
 
 export async function assertOldRowsDecided(
-  { layout, existing }: Pick<State, 'layout' | 'existing'>,
+  { layout, existing }: Pick<SchemaState, 'layout' | 'existing'>,
   scan: Scan,
 ): Promise<void> {
   // The relay's own marker may come with a restored table, or empty from an ORM's migration.

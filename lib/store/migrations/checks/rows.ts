@@ -5,7 +5,7 @@ import { Layout } from '../../layout.ts';
 import { type Mapping, markersOf } from '../../mapping.ts';
 import { literal } from '../../quote.ts';
 import { isUnique, UnclearMapping } from '../../recognition/recognise.ts';
-import { error, type Finding, warning } from './finding.ts';
+import { error, type Hazard, warning } from './hazard.ts';
 import { unlistedStatus } from './table.ts';
 
 const STATUSES_NAMED = 10;
@@ -26,14 +26,14 @@ export async function anyRow(scan: Scan, { relation }: Layout, condition: string
 }
 
 /** What the rows that are there show about a mapping, and the catalogue does not. */
-export async function findRowHazards(layout: Layout, scan: Scan): Promise<Finding[]> {
-  const findings: Finding[] = [];
+export async function findRowHazards(layout: Layout, scan: Scan): Promise<Hazard[]> {
+  const findings: Hazard[] = [];
   for (const check of [findSharedId, findStrayStatuses, findFrozenRows]) findings.push(...(await check(layout, scan)));
   return findings;
 }
 
 /** Consumers take an event whose id they have seen for a duplicate, and drop it. */
-async function findSharedId(layout: Layout, scan: Scan): Promise<Finding[]> {
+async function findSharedId(layout: Layout, scan: Scan): Promise<Hazard[]> {
   const { table, mapping, relation } = layout;
   const column = layout.column(mapping.id as string);
   if (isUnique(table, column)) return [];
@@ -59,7 +59,7 @@ async function findSharedId(layout: Layout, scan: Scan): Promise<Finding[]> {
 }
 
 /** Rows whose status the mapping does not know are never sent, and no metric counts them. */
-async function findStrayStatuses(layout: Layout, scan: Scan): Promise<Finding[]> {
+async function findStrayStatuses(layout: Layout, scan: Scan): Promise<Hazard[]> {
   const [marker] = markersOf(layout.mapping);
   if (!marker?.pending) return [];
   const t = layout.row('t');
@@ -75,7 +75,7 @@ async function findStrayStatuses(layout: Layout, scan: Scan): Promise<Finding[]>
 }
 
 /** A NOT VALID constraint spares old rows only until they are updated, as numbering them would do. */
-async function findFrozenRows(layout: Layout, scan: Scan): Promise<Finding[]> {
+async function findFrozenRows(layout: Layout, scan: Scan): Promise<Hazard[]> {
   const unchecked = await readRows<{ name: string; test: string }>(
     scan,
     `select conname as name, pg_get_expr(conbin, conrelid) as test from pg_constraint
@@ -83,7 +83,7 @@ async function findFrozenRows(layout: Layout, scan: Scan): Promise<Finding[]> {
   );
   // The relay's own marker may be yet to come, and until then any row may be pending.
   const pending = layout.mapping.published ? layout.row('t').pending : 'true';
-  const findings: Finding[] = [];
+  const findings: Hazard[] = [];
   for (const { name, test } of unchecked) {
     if (!(await anyRow(scan, layout, `${pending} and not (${test})`))) continue;
     const problem = `Pending rows break the constraint "${name}", so they cannot be updated.`;

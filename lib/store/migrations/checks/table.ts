@@ -5,15 +5,15 @@ import { identifier } from '../../quote.ts';
 import { PREFIX } from '../../schema/indexes.ts';
 import { LEASE_COLUMNS } from '../../schema/versions.ts';
 import { wantsOrderTrigger } from '../plan/changes.ts';
-import type { State } from '../plan/state.ts';
-import { error, type Finding, warning } from './finding.ts';
+import type { SchemaState } from '../plan/state.ts';
+import { error, type Hazard, warning } from './hazard.ts';
 
-type Check = (sql: Queryable, state: State, tables: string) => Promise<Finding[]> | Finding[];
+type Check = (sql: Queryable, state: SchemaState, tables: string) => Promise<Hazard[]> | Hazard[];
 
 /** What about the service's table would harm the service or mislead the relay. Reads only the catalogue. */
-export async function findTableHazards(sql: Queryable, state: State): Promise<Finding[]> {
+export async function findTableHazards(sql: Queryable, state: SchemaState): Promise<Hazard[]> {
   const tables = `{${[state.oid, ...state.installed.leaves.map(({ oid }) => oid)].join(',')}}`;
-  const findings: Finding[] = [];
+  const findings: Hazard[] = [];
   for (const check of CHECKS) findings.push(...(await check(sql, state, tables)));
   return findings;
 }
@@ -164,7 +164,7 @@ export function unlistedStatus(
   { column, pending = [] }: Marker,
   status: string,
   problem: string,
-): Finding[] {
+): Hazard[] {
   const alike = pending.map(String).filter((value) => value.toLowerCase() === status.toLowerCase());
   if (alike.includes(status) || (alike.length > 0 && layout.typeOf(column) === 'citext')) return [];
   return [(alike.length > 0 ? error : warning)(problem, 'Add it to "pending" if such rows are to be sent.')];

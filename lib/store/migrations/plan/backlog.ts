@@ -3,9 +3,8 @@ import { FRONT_END, type Layout } from '../../layout.ts';
 import type { Mapping } from '../../mapping.ts';
 import { identifier } from '../../quote.ts';
 import { delayOf } from '../../schema/triggers.ts';
+import { microseconds } from '../../sql-time.ts';
 
-/** Now, in microseconds: past any number that a sequence has handed out before, and found without a scan. */
-export const CLOCK = '(extract(epoch from now()) * 1000000)::bigint';
 /** Small enough that a service updating one of these rows waits only some tens of milliseconds. */
 const BATCH = 1000;
 /** The service's own count of an aggregate's events, which orders those that one transaction wrote. */
@@ -50,7 +49,7 @@ export class Backlog {
     return [
       `create table ${this.table} (n bigint generated always as identity primary key, ${columns.join(', ')})`,
       // Rows that a later mapping takes in then follow those that were numbered before.
-      `select setval(pg_get_serial_sequence('${this.table}', 'n'), ${CLOCK})`,
+      `select setval(pg_get_serial_sequence('${this.table}', 'n'), ${microseconds('now()')})`,
     ];
   }
 

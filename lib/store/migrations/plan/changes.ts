@@ -15,8 +15,8 @@ import {
   orderTrigger,
 } from '../../schema/triggers.ts';
 import { LEASE_COLUMNS } from '../../schema/versions.ts';
-import { CLOCK } from './backlog.ts';
-import type { State } from './state.ts';
+import { microseconds } from '../../sql-time.ts';
+import type { SchemaState } from './state.ts';
 
 /** One difference between how an outbox is and how it should be. Each function here finds those of one kind. */
 export interface Change {
@@ -34,13 +34,13 @@ export function change(purpose: string, statements: readonly (string | false)[],
 
 const json = (value: unknown): string => `${literal(JSON.stringify(value))}::jsonb`;
 
-function record({ layout }: State, assignments: string): string {
+function record({ layout }: SchemaState, assignments: string): string {
   return `update outbox_relay.outboxes set ${assignments} where number = ${layout.number}`;
 }
 
-const hasColumn = ({ layout }: State, name: string): boolean => columnOf(layout.table, name) !== undefined;
+const hasColumn = ({ layout }: SchemaState, name: string): boolean => columnOf(layout.table, name) !== undefined;
 
-export function registryChanges({ migrations, registryVersion }: State): Change[] {
+export function registryChanges({ migrations, registryVersion }: SchemaState): Change[] {
   const statements = migrations.map(({ registry }, index) => [
     ...registry,
     `insert into outbox_relay.migrations (version) values (${index + 1})`,
@@ -48,7 +48,7 @@ export function registryChanges({ migrations, registryVersion }: State): Change[
   return change("bring the relay's own schema up to date", statements.slice(registryVersion).flat());
 }
 
-export function registrationChanges(state: State): Change[] {
+export function registrationChanges(state: SchemaState): Change[] {
   const { layout, registration, oid, commitOrder, leftovers } = state;
   if (registration) return [];
   // With relay_order, the columns are ours: from a copy of an outbox, or from an ORM's migration.
@@ -62,14 +62,14 @@ values (${layout.number}, ${literal(layout.relation)}::regclass, ${json(layout.m
   ]);
 }
 
-export function sequenceChanges(state: State): Change[] {
+export function sequenceChanges(state: SchemaState): Change[] {
   const { layout, installed } = state;
   const [order, turn] = [layout.object('order'), layout.object('turn')];
   const lacks = (sequence: string): boolean => !installed.relations.some(({ name }) => name === sequence);
   return change('create the sequences', [
     lacks(order) && `create sequence ${order}`,
     // A copied or restored table holds orders from another sequence.
-    lacks(order) && hasColumn(state, 'relay_order') && `select setval('${order}', ${CLOCK})`,
+    lacks(order) && hasColumn(state, 'relay_order') && `select setval('${order}', ${microseconds('now()')})`,
     // The column default draws on it with the writer's rights.
     lacks(order) && `grant usage on sequence ${order} to public`,
     lacks(turn) && `create sequence ${turn}`,
@@ -77,7 +77,7 @@ export function sequenceChanges(state: State): Change[] {
 }
 
 /** The functions and the mapping that they were made from change together. */
-export function routineChanges(state: State): Change[] {
+export function routineChanges(state: SchemaState): Change[] {
   const { layout, registration, installed, remapped } = state;
   const { statements, fingerprint } = routinesOf(layout);
   const intact = statements.every((statement) => installed.routines.some(({ body }) => statement.includes(body)));
@@ -88,7 +88,7 @@ export function routineChanges(state: State): Change[] {
   ]);
 }
 
-export function columnChanges(state: State): Change[] {
+export function columnChanges(state: SchemaState): Change[] {
   const { layout, columns, registration, installed, existing } = state;
   // A default given with ADD COLUMN is stored once for all old rows, and rewrites none of them.
   const skipsOldRows = existing === 'skip' && !layout.mapping.published && !registration;
@@ -126,19 +126,19 @@ export function columnChanges(state: State): Change[] {
   ];
 }
 
-function hasTrigger({ layout, installed }: State, name: string, routine: string): boolean {
+function hasTrigger({ layout, installed }: SchemaState, name: string, routine: string): boolean {
   const trigger = installed.triggers.find((candidate) => candidate.name === name);
   return trigger?.routine === layout.object(routine) && (name === GUARD_TRIGGER || trigger.enabled === 'A');
 }
 
 /** Replaces a trigger with `statements`, or removes it if there are none. */
-function replaceTrigger(state: State, name: string, statements: readonly string[]): Change[] {
+function replaceTrigger(state: SchemaState, name: string, statements: readonly string[]): Change[] {
   const there = state.installed.triggers.some((trigger) => trigger.name === name);
   const purpose = `${statements.length ? 'install' : 'remove'} the trigger ${name}`;
   return change(purpose, [there && dropTrigger(state.layout.relation, name), ...statements], true);
 }
 
-export function delayChanges(state: State): Change[] {
+export function delayChanges(state: SchemaState): Change[] {
   const { layout, registration } = state;
   const { deliverAt } = layout.mapping;
   if (!deliverAt) return replaceTrigger(state, DELAY_TRIGGER, []);
@@ -146,24 +146,24 @@ export function delayChanges(state: State): Change[] {
   return replaceTrigger(state, DELAY_TRIGGER, delayTrigger(layout, deliverAt));
 }
 
-export function wantsOrderTrigger({ layout, commitOrder }: State): boolean {
+export function wantsOrderTrigger({ layout, commitOrder }: SchemaState): boolean {
   return commitOrder && layout.mapping.aggregateId !== undefined;
 }
 
-export function orderChanges(state: State): Change[] {
+export function orderChanges(state: SchemaState): Change[] {
   if (!wantsOrderTrigger(state)) return replaceTrigger(state, ORDER_TRIGGER, []);
   if (hasTrigger(state, ORDER_TRIGGER, 'commit_order')) return [];
   return replaceTrigger(state, ORDER_TRIGGER, orderTrigger(state.layout));
 }
 
-export function grantChanges({ layout, columns, grantees, grantsMissing }: State): Change[] {
+export function grantChanges({ layout, columns, grantees, grantsMissing }: SchemaState): Change[] {
   const privileges = grantsMissing ? privilegesOf(layout, Object.keys(columns)) : [];
   const statements = grantees.flatMap((role) => privileges.map((privilege) => grant(privilege, role)));
   return change(`grant privileges to ${grantees.join(', ')}`, statements);
 }
 
 /** Relays wait for the version, so this comes last. */
-export function versionChanges(state: State): Change[] {
+export function versionChanges(state: SchemaState): Change[] {
   const { registration, migrations, commitOrder, grantees } = state;
   const recorded = [registration?.version, registration?.commitOrder, registration?.grantees];
   if (isDeepStrictEqual(recorded, [migrations.length, commitOrder, grantees])) return [];

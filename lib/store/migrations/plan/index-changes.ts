@@ -3,7 +3,7 @@ import { identifier } from '../../quote.ts';
 import { indexesOf, shortHash } from '../../schema/indexes.ts';
 import { type Change, change } from './changes.ts';
 import type { InstalledIndex } from './installed.ts';
-import type { State } from './state.ts';
+import type { SchemaState } from './state.ts';
 
 export interface IndexBuild {
   readonly name: string;
@@ -26,7 +26,7 @@ export const CONCURRENT_BUILD = 'create index concurrently ';
 
 export const dropIndex = ({ schema, name }: TableName): string => `drop index ${identifier(schema, name)}`;
 
-export function indexChanges({ layout, installed, oid }: State): IndexChanges {
+export function indexChanges({ layout, installed, oid }: SchemaState): IndexChanges {
   const { table, relation } = layout;
   const wanted = Object.entries(indexesOf(layout));
   const built = new Set(installed.indexes.filter(({ valid }) => valid).map(({ name }) => name));

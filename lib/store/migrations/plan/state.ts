@@ -25,7 +25,7 @@ export interface OutboxDefinition {
 }
 
 /** How an outbox should be, beside how it is. */
-export interface State {
+export interface SchemaState {
   readonly migrations: readonly Migration[];
   readonly layout: Layout;
   readonly columns: Readonly<Record<string, string>>;
@@ -47,11 +47,11 @@ export interface State {
 }
 
 /** Reads the catalogue and the registry, and takes no lock on the table. */
-export async function readState(
+export async function readSchemaState(
   sql: Queryable,
   wanted: OutboxDefinition & TableShape,
   migrations = MIGRATIONS,
-): Promise<State> {
+): Promise<SchemaState> {
   const found = await findTable(sql, wanted.table);
   const registration = found && (await findRegistration(sql, found.oid));
   const table = found ?? defaultTable(await placeFor(sql, wanted.table), wanted);

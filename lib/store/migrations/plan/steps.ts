@@ -14,7 +14,7 @@ import {
   versionChanges,
 } from './changes.ts';
 import { type IndexBuilds, indexChanges } from './index-changes.ts';
-import type { State } from './state.ts';
+import type { SchemaState } from './state.ts';
 
 export type Step = { readonly purposes: readonly string[] } & (
   | { readonly kind: 'transaction'; readonly statements: readonly string[] }
@@ -26,7 +26,7 @@ export type Step = { readonly purposes: readonly string[] } & (
  * The steps from how an outbox is to how it should be: a short transaction, the slow work that blocks nobody, and
  * another short transaction. A plan made after any interruption carries on from there.
  */
-export function plan(state: State): Step[] {
+export function plan(state: SchemaState): Step[] {
   const { layout, registration, migrations, installed, adopting, remarked } = state;
   // A later release has been here, and its schema serves this one too.
   if ((registration?.version ?? 0) > migrations.length) return [];
@@ -69,7 +69,7 @@ export function plan(state: State): Step[] {
   return [...transaction(state, opening), ...slow, ...transaction(state, closing)];
 }
 
-function transaction({ layout, oid }: State, changes: readonly Change[]): Step[] {
+function transaction({ layout, oid }: SchemaState, changes: readonly Change[]): Step[] {
   if (changes.length === 0) return [];
   const firstToLock = oid ? changes.find(({ locks }) => locks) : undefined;
   const statements = changes.flatMap((one) => [
