@@ -3,7 +3,7 @@ import { stopCapture } from '../capture/lifecycle/switch-off.ts';
 import { readCaptureStatus } from '../capture/status.ts';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
 import { migrateOutbox } from '../operations/migrate.ts';
-import { examineDestination, type Reception } from '../operations/reception.ts';
+import { examineDestination } from '../operations/reception.ts';
 import { noteDeployedTo, wasDeployedTo } from '../store/deployments.ts';
 import { parseMapping } from '../store/mapping.ts';
 import { openOutbox } from '../store/outbox.ts';
@@ -12,7 +12,7 @@ import { withDatabase } from './database.ts';
 import { reportHealth } from './health.ts';
 import { readSecret } from './secret.ts';
 import type { DatabaseSettings, migrationSettings } from './settings.ts';
-import { tieToStack } from './tie-to-stack.ts';
+import { type Examined, tieToStack } from './tie-to-stack.ts';
 
 type Settings = z.output<typeof migrationSettings>;
 
@@ -27,8 +27,8 @@ export const outboxResource: Resource<Settings> = {
 
   async apply(settings, previous, step) {
     const reception = await examineIfNew(settings, previous, step);
-    // The rule may be part of this very deployment.
-    if (reception === 'deaf' && step.justStarted) return undefined;
+    // The rule, or the permission to see it, may be part of this very deployment.
+    if (reception && reception !== 'listening' && step.justStarted) return undefined;
     if (settings.migrate && !(await migrateTable(settings, step))) return undefined;
 
     // With the relay's own credentials, which proves them before the first event depends on them.
@@ -61,7 +61,7 @@ async function examineIfNew(
   settings: Settings,
   previous: Settings | undefined,
   { log }: Step,
-): Promise<Reception | undefined> {
+): Promise<Examined | undefined> {
   if (!previous) return examineDestination(settings);
   if (previous.to === settings.to && identify(previous) === identify(settings)) return undefined;
   return examineDestination(settings).catch(async (error) => {
@@ -71,7 +71,7 @@ async function examineIfNew(
     ).catch(() => false);
     if (!isFormer) throw error;
     log.warn('The former destination takes no events, so they will stay pending', { reason: messageOf(error) });
-    return undefined;
+    return 'unreachable' as const;
   });
 }
 

@@ -7,12 +7,14 @@ import { clearPause, setPaused } from '../store/state.ts';
 const NO_RULE =
   'the bus had no enabled rule when the stack was deployed, and would drop every event. Add one, then resume.';
 
+export type Examined = Reception | 'unreachable';
+
 /** Ties the outbox to the stack, before the stack's relay runs. Resolves to why it is paused, if it is. */
 export async function tieToStack(
   outbox: Outbox,
   stack: Stack,
   previous: Binding | undefined,
-  reception: Reception | undefined,
+  reception: Examined | undefined,
 ): Promise<string | undefined> {
   const bound = await readBinding(outbox);
   const held = await (previous ? followUpdate(outbox, previous, stack) : holdForCutover(outbox, stack));

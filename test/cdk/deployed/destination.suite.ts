@@ -39,12 +39,19 @@ test('a rule that the same deployment makes is waited for', async () => {
   expect([calls, State]).toEqual([2, 'Relaying']);
 });
 
-test('a move to a bus with no rule pauses, and its rollback resumes', async () => {
-  const { sql, created } = await working();
+async function moveToBusWithNoRule(previous) {
   const change = toEnvironment({ to: `eventbridge:${aws.createBus('unheard', { rules: [] })}` });
-  const updated = await services.request('plain', 'Update', { previous: created, change, startedMsAgo: 60_000 });
+  const updated = await services.request('plain', 'Update', { previous, change, startedMsAgo: 60_000 });
   expect(updated.State).toMatch(/^Paused: the bus had no enabled rule/);
-  expect((await services.request('plain', 'Update', { previous: updated })).State).toBe('Relaying');
+  return updated;
+}
+
+test('a move to a bus with no rule pauses, and its rollback resumes once the old permission is back', async () => {
+  const { sql, created } = await working();
+  const previous = await moveToBusWithNoRule(created);
+  aws.intercept(({ iamAction }) => (iamAction.startsWith('events:') ? { error: 'deny' } : undefined));
+  const rolledBack = await services.request('plain', 'Update', { previous, beforeRetry: () => aws.intercept() });
+  expect(rolledBack.State).toBe('Relaying');
   await put(sql, 'A', 2);
   expect(await drain('plain')).toMatchObject({ published: 1 });
 });
@@ -63,7 +70,8 @@ test("an update moves the stack's own binding, a rollback moves it back, and del
   expect(await bindingIn(sql)).toEqual({ source: 'plain', destination: 'eventbridge:invoices' });
   // Even to a bus that has gone in the meantime.
   aws.deleteBus('orders');
-  await services.request('plain', 'Update', { previous: updated }).finally(() => aws.createBus('orders'));
+  await services.request('plain', 'Update', { previous: updated, startedMsAgo: 60_000 });
+  aws.createBus('orders');
   expect(await bindingIn(sql)).toEqual(original);
 
   const staging = await services.request('plain', 'Create', { change: toEnvironment({ source: 'staging' }) });
@@ -81,7 +89,8 @@ test('an update to a missing bus fails and moves nothing, and neither rollback n
   await expect(update).rejects.toMatchObject({ code: 'DESTINATION_MISSING' });
   const failed = (change) => ({ ...created, ResourceProperties: { ...created.ResourceProperties, ...change } });
   aws.deleteBus('orders');
-  await services.request('plain', 'Update', { previous: failed(typo) }).finally(() => aws.createBus('orders'));
+  await services.request('plain', 'Update', { previous: failed(typo), startedMsAgo: 60_000 });
+  aws.createBus('orders');
 
   // A token hides its value from synthesis.
   const invalid = toEnvironment({ source: 'aws.shop' });
