@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { startStandIn } from './support/aws/stand-in.ts';
@@ -28,4 +29,10 @@ test('a program that cannot require ES modules, as under Jest, enqueues and rela
   const { stdout } = await promisify(execFile)(process.execPath, flags, { env: { ...aws.env, DATABASE_URL: url } });
   expect(aws.accepted.map(({ body }) => JSON.parse(body).data)).toEqual([{ cents: 1 }]);
   expect(stdout).toBe('true,true\n');
+});
+
+test('the constructs find their bundles from outside node_modules, as in a linked package', async () => {
+  const script = `console.log(require('./dist/cjs/cdk/function.js').bundlePath('relay'))`;
+  const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=commonjs', '--eval', script]);
+  expect(stdout.trim()).toBe(resolve('dist/lambdas/relay'));
 });

@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { type Duration, RemovalPolicy } from 'aws-cdk-lib';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
@@ -9,7 +8,8 @@ import type { Environment } from '../lambda/settings.ts';
 import type { DatabaseAccess } from './database-access.ts';
 import { acknowledge, allow } from './grants.ts';
 
-const PACKAGE = dirname(createRequire(import.meta.filename).resolve('outbox-relay/package.json'));
+/** This file runs from lib/cdk, dist/lib/cdk or dist/cjs/cdk. A linked package cannot find itself by name from the last. */
+const DIST = join(dirname(import.meta.filename), import.meta.filename.endsWith('.ts') ? '../../dist' : '../..');
 
 /** Lambda uses the function's role to put it in a VPC. */
 const NETWORK_ACTIONS = [
@@ -22,7 +22,7 @@ const NETWORK_ACTIONS = [
 ];
 
 /** The prebuilt folder of lambdas/NAME.ts, which has the SDK inside. */
-export const bundlePath = (name: string): string => join(PACKAGE, 'dist/lambdas', name);
+export const bundlePath = (name: string): string => join(DIST, 'lambdas', name);
 
 export function createLogGroup(
   scope: Construct,
