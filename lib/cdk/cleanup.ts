@@ -1,17 +1,16 @@
-import { Duration, Stack } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import { type AlarmProps, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
-import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { Role } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Schedule, ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
 import { LambdaInvoke } from 'aws-cdk-lib/aws-scheduler-targets';
 import type { Construct } from 'constructs';
-import { acknowledge } from './grants.ts';
+import { acknowledge, serviceRole } from './grants.ts';
 
 const DAY = Duration.days(1);
 
 export function schedulerRole(scope: Construct, id: string): Role {
-  const conditions = { StringEquals: { 'aws:SourceAccount': Stack.of(scope).account } };
-  const role = new Role(scope, id, { assumedBy: new ServicePrincipal('scheduler.amazonaws.com', { conditions }) });
+  const role = serviceRole(scope, id, 'scheduler.amazonaws.com');
   acknowledge(role, { IAM5: 'The wildcard stands for the versions of the scheduled functions.' });
   return role;
 }

@@ -1,8 +1,8 @@
-import { Validations } from 'aws-cdk-lib';
-import { type IGrantable, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { Stack, Validations } from 'aws-cdk-lib';
+import { type IGrantable, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
-import type { IConstruct } from 'constructs';
+import type { Construct, IConstruct } from 'constructs';
 
 /** Changes only the grantee's own policy. A resource's `grant…` may edit a key in its own stack, which makes a cycle. */
 export function allow(grantee: IGrantable, actions: string[], resources: string[]): void {
@@ -26,6 +26,12 @@ export function allowReadingObjects(grantee: IGrantable, bucket: IBucket | undef
 export function allowWritingObjects(grantee: IGrantable, bucket: IBucket | undefined): void {
   if (bucket) allow(grantee, ['s3:PutObject'], [bucket.arnForObjects('*')]);
   allowEncrypting(grantee, bucket?.encryptionKey);
+}
+
+/** A role that `service` can take only on behalf of this account. */
+export function serviceRole(scope: Construct, id: string, service: string): Role {
+  const conditions = { StringEquals: { 'aws:SourceAccount': Stack.of(scope).account } };
+  return new Role(scope, id, { assumedBy: new ServicePrincipal(service, { conditions }) });
 }
 
 /** Records why rules of cdk-nag's AwsSolutions pack do not apply within `scope`. */

@@ -139,7 +139,10 @@ describe('a consumer that keeps order', () => {
       FilterConfiguration: { Filters: [{ Scope: 'DATA', Pattern: '{"source":["shop"],"detail-type":["paid"]}' }] },
       InvokeConfiguration: {
         TargetArn: `${queues[0]}.Arn`,
-        SqsParameters: { MessageGroupId: '{% $events.SystemMetadata.EventGroupId %}' },
+        SqsParameters: {
+          MessageGroupId: '{% $events.SystemMetadata.EventGroupId %}',
+          MessageDeduplicationId: '{% $events.SystemMetadata."aws:EventId" %}',
+        },
       },
       RetryPolicy: { MaxEventAgeInSeconds: 86_400 },
       OnFailureConfiguration: { Arn: `${queues[1]}.Arn` },
@@ -149,9 +152,17 @@ describe('a consumer that keeps order', () => {
     expect(policy.PolicyDocument.Statement).toEqual([
       { Effect: 'Allow', Action: 'sqs:SendMessage', Resource: queues.map((id) => `${id}.Arn`) },
     ]);
+    const [trust] = one('AWS::IAM::Role', 'BillingSubscription').AssumeRolePolicyDocument.Statement;
+    expect(trust.Condition.StringEquals).toHaveProperty(['aws:SourceAccount']);
     expect(template.json.Resources[billing.id].DependsOn).toContain(policy.id);
     expect(template.json.Resources[audit.id].DependsOn).toContain(billing.id);
     expect(one('AWS::CloudWatch::Alarm', 'BillingUndelivered').Dimensions[0].Value).toBe(`${queues[1]}.QueueName`);
+  });
+
+  test('keeps a queue that is replaced or removed, with the events in it', () => {
+    const queues = all('AWS::SQS::Queue').map(({ id }) => template.json.Resources[id]);
+    const kept = { UpdateReplacePolicy: 'Retain', DeletionPolicy: 'RetainExceptOnCreate' };
+    expect(queues).toMatchObject(Array(8).fill(kept));
   });
 
   test('passes cdk-nag', () => {

@@ -1,11 +1,16 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy } from 'aws-cdk-lib';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { DeduplicationScope, FifoThroughputLimit, Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 
 /** The longest that a queue keeps a message. */
 export const QUEUE_DAYS = 14;
-export const DURABLE = { retentionPeriod: Duration.days(QUEUE_DAYS), enforceSSL: true };
+export const DURABLE = {
+  retentionPeriod: Duration.days(QUEUE_DAYS),
+  enforceSSL: true,
+  // A new name for the construct, or a move to or from a classic bus, replaces queues that may still hold events.
+  removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+};
 
 const LAMBDA_DEFAULT_TIMEOUT = Duration.seconds(3);
 const MAX_RECEIVES = 1000;

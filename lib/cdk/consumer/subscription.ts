@@ -1,10 +1,9 @@
 import { Names, Stack } from 'aws-cdk-lib';
 import type { EventPattern } from 'aws-cdk-lib/aws-events';
 import { CfnSubscriber } from 'aws-cdk-lib/aws-eventsv2';
-import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { type IQueue, Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { acknowledge, allow } from '../grants.ts';
+import { acknowledge, allow, serviceRole } from '../grants.ts';
 import { DURABLE } from './queues.ts';
 
 interface SubscriptionProps {
@@ -23,7 +22,7 @@ export class Subscription extends Construct {
     super(scope, id);
     this.undeliveredQueue = new Queue(this, 'Undelivered', DURABLE);
     acknowledge(this.undeliveredQueue, { SQS3: "This is the subscriber's dead-letter queue." });
-    const role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('events.amazonaws.com') });
+    const role = serviceRole(this, 'Role', 'events.amazonaws.com');
     allow(role, ['sqs:SendMessage'], [queue.queueArn, this.undeliveredQueue.queueArn]);
 
     const stack = Stack.of(this);
@@ -40,7 +39,8 @@ export class Subscription extends Construct {
         roleArn: role.roleArn,
         sqsParameters: {
           messageGroupId: '{% $events.SystemMetadata.EventGroupId %}',
-          messageDeduplicationId: '{% $events.SystemMetadata.DeduplicationId %}',
+          // Every event has the bus's id. One put by hand may lack the publisher's, and would hold up every group.
+          messageDeduplicationId: '{% $events.SystemMetadata."aws:EventId" %}',
         },
       },
       // The most allowed. By default the bus gives up after five minutes.
