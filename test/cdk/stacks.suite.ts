@@ -99,6 +99,8 @@ test("only the relay can publish, only migration knows the owner's secret, and o
   expect(whoMay('events:PutEvents', 'arn:aws:events:us-east-1:123456789012:event-bus/default')).toEqual([]);
   expect(whoMay('secretsmanager:GetSecretValue', secret('shipping-owner'))).toEqual(['shippingMigrationFunction']);
   expect(whoMay('secretsmanager:GetSecretValue', secret('payments'))).toEqual(functions.slice(0, 5));
+  const payloads = configured.one('AWS::S3::Bucket', 'payments');
+  expect(whoMay('s3:ListBucket', `arn:aws:s3:::${payloads.id.toLowerCase()}`)).toEqual(['paymentsAdminLook']);
 });
 
 test('an email address gets a topic that alarms may publish to, and imported subnets a note on endpoints', () => {

@@ -169,10 +169,8 @@ export class OutboxRelay extends Construct implements IConnectable {
 
   private createAdmin(): Admin {
     const admin = new Admin(this, 'Admin', { ...this.functionProps(), name: this.outboxName });
-    for (const grantee of [admin.lookFunction, admin.changeFunction]) {
-      this.route.grantInspect(grantee);
-      if (this.payloadBucket) allow(grantee, ['s3:ListBucket'], [this.payloadBucket.bucketArn]);
-    }
+    for (const grantee of [admin.lookFunction, admin.changeFunction]) this.route.grantInspect(grantee);
+    if (this.payloadBucket) allow(admin.lookFunction, ['s3:ListBucket'], [this.payloadBucket.bucketArn]);
     allowWritingObjects(admin.changeFunction, this.props.archiveBucket);
     return admin;
   }
