@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { createHandler } from '../../lib/consumer/index.ts';
 import { enqueueMany } from '../../lib/producer/index.ts';
@@ -48,7 +48,7 @@ async function billing(options) {
 test('every way that the relay sends an event unwraps to the same one, large payloads included', async () => {
   const aws = await startStandIn({ buses: ['bus'] });
   onTestFinished(aws.close);
-  Object.assign(process.env, aws.env);
+  vi.stubEnv('AWS_ENDPOINT_URL', aws.url);
   const payloadBucket = aws.createBucket('payloads');
   const { sql, url } = await createService();
   const classic = [onBus, (entry) => ({ Records: [record(onBus(entry))] })];

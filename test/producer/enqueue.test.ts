@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { createProducer, enqueue, enqueueMany } from '../../lib/producer/index.ts';
 import { runRelay } from '../../lib/run.ts';
@@ -7,6 +7,7 @@ import { createService } from '../consumer/fixtures.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { createDatabase } from '../support/database.ts';
 import { createOutbox } from '../support/outbox.ts';
+import { startPgbouncer } from '../support/pgbouncer.ts';
 import { postgres3 } from './libraries.ts';
 
 const event = (rest) => ({ type: 'test', payload: {}, ...rest });
@@ -16,7 +17,7 @@ const nested = (depth) => Array.from({ length: depth }).reduce((inner) => [inner
 async function relayOf(url) {
   const aws = await startStandIn({ buses: ['bus'] });
   onTestFinished(aws.close);
-  Object.assign(process.env, aws.env);
+  vi.stubEnv('AWS_ENDPOINT_URL', aws.url);
   const log = { info() {}, warn() {}, error() {} };
   return async () => {
     await runRelay({ database: url, source: 'shop', to: 'eventbridge:bus', drain: true, log });
@@ -130,6 +131,22 @@ test('pipelined calls keep their order through a catalogue', async () => {
   const [first, ...rest] = [0, 1, 2, 3, 4].map((payload) => event({ payload }));
   await sql.begin((tx) => [typed.enqueueMany(tx, [first, ...rest.slice(0, -1)]), typed.enqueue(tx, rest.at(-1))]);
   expect((await sql`select payload from outbox order by relay_order`.values()).flat()).toEqual([0, 1, 2, 3, 4]);
+});
+
+test('on postgres.js 3 behind a pooler, no good write is refused: in a savepoint, after one, or beside others', async () => {
+  const service = await createService();
+  const sql = postgres3(await startPgbouncer(service.url), { max: 4, prepare: false });
+  const write = (aggregateId) =>
+    sql.begin(async (tx) => {
+      const step = (payload) => event({ aggregateId, payload });
+      await tx.savepoint((inner) => enqueue(inner, step('undone')).then(() => inner`select 1 / 0`)).catch(() => {});
+      await tx.savepoint((inner) => enqueue(inner, step(1)));
+      await Promise.all([enqueueMany(tx, [step(2), step(3)]), enqueue(tx, step(4))]);
+    });
+  await Promise.all([...'ABCDEFGH'].map(write));
+  const rows =
+    await service.sql`select jsonb_agg(payload order by relay_order) from outbox group by aggregate_id`.values();
+  expect(rows.flat()).toEqual(Array(8).fill([1, 2, 3, 4]));
 });
 
 test('on postgres.js 3 pipelined calls keep their order, and one that outlives a rollback writes nothing', async () => {
