@@ -87,6 +87,24 @@ export function connectAlongside(
   } as unknown as DriverOptions);
 }
 
+/**
+ * Sends a whole transaction at once, so that no lock is held while the server waits for us. Returns the rows of its last
+ * statement. On a connection that is not reserved, the driver would put UNSAFE_TRANSACTION in place of a statement's error.
+ */
+export async function readCommitted<Row extends object>(
+  sql: Sql,
+  statements: readonly postgres.PendingQuery<Row[]>[],
+): Promise<Row[]> {
+  const reserved = await sql.reserve();
+  try {
+    const results = await reserved.batch([sql`begin isolation level read committed`, ...statements, sql`commit`]);
+    return results.at(-2) as Row[];
+  } finally {
+    // This closes a connection whose transaction has failed.
+    reserved.release();
+  }
+}
+
 export async function disconnect(sql: Sql): Promise<void> {
   await sql.end({ timeout: 1 });
 }

@@ -23,10 +23,12 @@ export function readDatabaseUrl(given: string): TlsSettings & { readonly url: st
   }
   const query = Object.fromEntries(new URLSearchParams(search));
   const path = query.schema && query.schema !== 'public' ? identifier(query.schema) : query.currentSchema;
+  if (query.gssencmode === 'require')
+    throw unreadable('GSS encryption is not supported', 'sslmode=verify-full for TLS');
   const kept = Object.entries({ ...query, ...(path && { search_path: path }) }).filter(
     ([name]) => !FOR_OTHER_CLIENTS.test(name) && !OURS_TO_SET.test(name),
   );
-  const required = ['true', '1', 'require'].includes(query.ssl ?? '') ? 'require' : undefined;
+  const required = /^(true|1|require|verify-(ca|full))$/i.test(query.ssl ?? '') ? 'require' : undefined;
   return {
     url: `postgres://${place}?${new URLSearchParams(kept)}`,
     sslmode: query.sslmode || required || process.env.PGSSLMODE || undefined,

@@ -1,6 +1,6 @@
 import { codeOf, OutboxError } from '../errors.ts';
 import { findOutboxTable } from './captured.ts';
-import type { Sql } from './connect.ts';
+import { readCommitted, type Sql } from './connect.ts';
 import { explainDatabaseError } from './explain.ts';
 import { Layout } from './layout.ts';
 import { findRegistration, outboxMissing, SCHEMA_VERSION } from './registry.ts';
@@ -30,11 +30,10 @@ export class Outbox {
     try {
       if (this.readCommittedByDefault) return await statement;
       // A stricter level would hide the previous claim from this one, and our reads could fail a serializable writer.
-      const [, rows] = await sql.batch([sql`begin isolation level read committed`, statement, sql`commit`]);
-      return rows;
+      return await readCommitted(sql, [statement]);
     } catch (error) {
       // After a failover the pool may be on the old writer, and only new connections look the host up again.
-      if (codeOf(error) === READ_ONLY_TRANSACTION || !this.readCommittedByDefault) void sql.close();
+      if (codeOf(error) === READ_ONLY_TRANSACTION) void sql.close();
       throw explainDatabaseError(error);
     }
   }

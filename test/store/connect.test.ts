@@ -8,6 +8,7 @@ import { runRelay } from '../../lib/run.ts';
 import { connect, connectAlongside } from '../../lib/store/connect.ts';
 import { explainDatabaseError } from '../../lib/store/explain.ts';
 import { migrate } from '../../lib/store/migrations/migrate.ts';
+import { Outbox } from '../../lib/store/outbox.ts';
 import { tlsFor } from '../../lib/store/tls.ts';
 import { createService, drain, insertNumbers, PLAIN_TABLE } from '../adoption/service.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
@@ -74,6 +75,8 @@ test('only sslmode=disable turns TLS off for a host that is not loopback', () =>
     expect(ssl(`postgres://db.invalid/shop${rest}`)).toMatchObject({ rejectUnauthorized: true });
   }
   expect(ssl('postgres://localhost/shop?host=db.invalid')).toBeTruthy();
+  expect(ssl('postgres://localhost/shop?ssl=verify-full')).toBeTruthy();
+  expect(() => ssl('postgres://db.invalid/shop?sslmode=disable&gssencmode=require')).toThrow('GSS');
   expect(ssl('postgres://127.0.0.1.invalid/shop')).toBeTruthy();
   expect(ssl('postgres://db.invalid/shop?sslmode=disable')).toBe(false);
   expect(() => ssl('postgres://db.invalid/shop?sslmode=no-verify')).toThrow('sslmode');
@@ -185,4 +188,11 @@ test('the relay finds the writer again after a failover leaves it on a standby',
   await put(sql, 'A', 2);
   proxy.targetPort = server.port;
   await expect.poll(() => standIn.accepted.map(({ body }) => JSON.parse(body).data.name)).toEqual(['A1', 'A2']);
+});
+
+test("a statement's own error comes through where the default isolation level is stricter", async () => {
+  const sql = relayPool(`${server.url}?default_transaction_isolation=serializable`);
+  const outbox = new Outbox(sql, undefined, false);
+  await expect(outbox.query('select 1 / $1::int', [0])).rejects.toMatchObject({ code: '22012' });
+  expect(await outbox.query('show transaction_isolation')).toEqual([{ transaction_isolation: 'read committed' }]);
 });
