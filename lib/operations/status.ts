@@ -1,6 +1,7 @@
 import { readCaptureStatus } from '../capture/status.ts';
 import { readLongTransactions } from '../store/activity.ts';
 import { sameBinding } from '../store/binding.ts';
+import { joinTableName } from '../store/catalogue.ts';
 import { readAverageLag, readBacklog } from '../store/health.ts';
 import { type Line, readLine } from '../store/rows.ts';
 import { readState } from '../store/state.ts';
@@ -29,9 +30,8 @@ export async function status({ outbox, deployment }: Context): Promise<Status> {
 
   const elsewhere = deployment && state.binding && !sameBinding(state.binding, deployment);
   const waitingBinding = elsewhere ? { source: deployment.source, to: deployment.to } : null;
-  const { schema, name } = outbox.layout.table;
   const facts = {
-    table: capture?.source ?? `${schema}.${name}`,
+    table: capture?.source ?? joinTableName(outbox.layout.table),
     ...health,
     averageLagSeconds,
     eventsPerSecond: state.relays.reduce((sum, relay) => sum + relay.eventsPerSecond, 0),

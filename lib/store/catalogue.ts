@@ -1,5 +1,6 @@
 import { OutboxError } from '../errors.ts';
 import type { Queryable } from './connect.ts';
+import { identifier } from './quote.ts';
 
 export interface Column {
   readonly name: string;
@@ -42,6 +43,11 @@ export function splitTableName(text: string): { schema: string | null; name: str
 }
 
 const unquoted = (part: string): string => /^"((?:[^"]|"")+)"$/.exec(part)?.[1]?.replaceAll('""', '"') ?? part;
+
+/** What `splitTableName` reads back, quoted only where it must be. */
+export function joinTableName({ schema, name }: TableName): string {
+  return [schema, name].map((part) => (/^"|\./.test(part) ? identifier(part) : part)).join('.');
+}
 
 /** Where `[schema.]name` would be created. */
 export async function placeFor(sql: Queryable, text: string): Promise<TableName> {

@@ -21,6 +21,11 @@ export class RowSql {
     return `${typeof field === 'string' ? this.column(field) : literal(field.value)}::text`;
   }
 
+  /** An aggregate's id or type as text. All spellings of a `citext` are one aggregate, and must be so downstream too. */
+  aggregate(field: Field | undefined, text = this.text(field)): string {
+    return this.mapped.typeOf(field) === 'citext' ? `lower(${text})` : text;
+  }
+
   /** Never null: a row whose id column is empty goes by its primary key, or failing that its sequence. */
   get id(): string {
     const { mapping, table } = this.mapped;
@@ -113,8 +118,7 @@ export class RowSql {
   private hash(field: Field, seed: string): string {
     // An enum's cast to text is not immutable, so an index cannot use it.
     if (this.mapped.typeOf(field) === 'enum') return `hashenumextended(${this.operand(field as string)}, ${seed})`;
-    const text = this.mapped.typeOf(field) === 'citext' ? `lower(${this.text(field)})` : this.text(field);
-    return `hashtextextended(${text} collate "C", ${seed})`;
+    return `hashtextextended(${this.aggregate(field)} collate "C", ${seed})`;
   }
 
   private hasStatus(column: string, value: StatusValue | null): string {

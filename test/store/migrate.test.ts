@@ -3,6 +3,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { inspectSchema } from '../../lib/store/migrations/diagnose.ts';
 import { migrate } from '../../lib/store/migrations/migrate.ts';
 import { printMigration } from '../../lib/store/migrations/print.ts';
+import { openOutbox } from '../../lib/store/outbox.ts';
+import { findRows } from '../../lib/store/rows.ts';
 import { indexesOf } from '../../lib/store/schema/indexes.ts';
 import { MIGRATIONS } from '../../lib/store/schema/versions.ts';
 import { createService, insertNumbers, PLAIN_TABLE, reusingDatabase } from '../adoption/service.ts';
@@ -230,4 +232,27 @@ test.each([
   expect(failure).toBeNull();
   expect(await service.migrate()).toEqual({ outcome: 'unchanged' });
   expect(await service.value('select count(distinct relay_order)::int from outbox where relay_order < 0')).toBe(rows);
+});
+
+test("the relay's own tables are not taken for a slip in a new outbox's name", async () => {
+  const service = await freshService('');
+  const pool = relayPool(service.url);
+  for (const table of ['payments', 'outbox', 'heartbeats'])
+    expect(await migrate(pool, { table })).toEqual({ outcome: 'created' });
+});
+
+test('an outbox in a schema with a dot in its name shows no drift', async () => {
+  const service = await freshService('create schema "shop.eu"');
+  const pool = relayPool(service.url);
+  await migrate(pool, { table: '"shop.eu".outbox' });
+  expect(await inspectSchema(await openOutbox(pool, '"shop.eu".outbox'))).toEqual([]);
+});
+
+test('two spellings of a citext aggregate are one, when listed and when sent', async () => {
+  const service = await freshService(`create extension citext; ${PLAIN_TABLE.replace('id text', 'id citext')};
+    ${insertNumbers(1, 1, "'Ann'")}; ${insertNumbers(2, 2, "'ANN'")}`);
+  await service.migrate();
+  const rows = await findRows(await service.open(), { states: ['pending'], aggregateId: 'anN' }, { limit: 9 });
+  expect(rows.map(({ summary }) => summary.aggregateId)).toEqual(['ann', 'ann']);
+  expect((await service.drain()).map(({ subject }) => subject)).toEqual(['ann', 'ann']);
 });

@@ -1,4 +1,5 @@
 import { OutboxError } from '../../errors.ts';
+import { joinTableName } from '../catalogue.ts';
 import type { Outbox } from '../outbox.ts';
 import { grant, missingPrivileges, privilegesOf } from '../schema/privileges.ts';
 import { error, type Hazard } from './checks/hazard.ts';
@@ -8,7 +9,7 @@ import { plan } from './plan/steps.ts';
 
 /** Drift from what `migrate` installs, hazards in the table, and privileges that this role lacks. Writes nothing. */
 export async function inspectSchema({ sql, layout }: Outbox): Promise<Hazard[]> {
-  const table = `${layout.table.schema}.${layout.table.name}`;
+  const table = joinTableName(layout.table);
   try {
     const now = await readSchemaState(sql, { table });
     const drift = plan(now).flatMap(({ purposes }) => purposes);

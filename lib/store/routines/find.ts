@@ -13,7 +13,7 @@ function summary(layout: Layout): string {
   const t = layout.row('t');
   const { mapping } = layout;
   return `json_build_object('id', ${t.id}, 'type', coalesce(${t.text(mapping.type)}, ''),
-    'aggregateType', ${t.text(mapping.aggregateType)}, 'aggregateId', ${t.text(mapping.aggregateId)},
+    'aggregateType', ${t.aggregate(mapping.aggregateType)}, 'aggregateId', ${t.aggregate(mapping.aggregateId)},
     'state', case when ${t.published} then 'published' when (${t.pending}) is not true then 'withdrawn'
       when t.relay_discarded_at is not null then 'discarded' when t.relay_parked_at is not null then 'parked'
       when t.relay_deliver_at > now() then 'delayed' when ${IN_FLIGHT} then 'sending'

@@ -48,8 +48,8 @@ begin
       ${layout.payloadKind === 'bytes' ? '' : 'bytes := coalesce(octet_length(payload), 0);'}
       id := ${entry.id};
       type := coalesce(${entry.text(mapping.type)}, '');
-      aggregate_type := ${entry.text(mapping.aggregateType)};
-      aggregate_id := ${entry.text(mapping.aggregateId)};
+      aggregate_type := ${entry.aggregate(mapping.aggregateType)};
+      aggregate_id := ${entry.aggregate(mapping.aggregateId)};
       headers := ${entry.text(mapping.headers)};
       created := ${entry.time};
       sequence := entry.relay_sequence;

@@ -22,8 +22,8 @@ export function selectingRoutine(
 ): string {
   const t = layout.row('t');
   const { mapping } = layout;
-  const equals = (key: 'type' | 'aggregateType' | 'aggregateId'): string =>
-    `(wanted->>'${key}' is null or ${t.text(mapping[key])} = wanted->>'${key}')`;
+  const equals = (key: 'aggregateType' | 'aggregateId'): string =>
+    `(wanted->>'${key}' is null or ${t.aggregate(mapping[key])} = ${t.aggregate(mapping[key], `wanted->>'${key}'`)})`;
   const stored = (instant: string): string => layout.timeFor(layout.publishedColumn, instant);
   const published = t.column(layout.publishedColumn);
 
@@ -38,7 +38,8 @@ export function selectingRoutine(
         ${published} >= ${stored('since')} and ${published} < ${stored('until')}
         or ${published} is null and ${creationTime(layout)} >= since and ${creationTime(layout)} < until)
       or states ? 'any')
-    and (ids is null or ${hasId(layout)}) and ${equals('type')} and ${equals('aggregateType')} and ${equals('aggregateId')}
+    and (ids is null or ${hasId(layout)}) and (wanted->>'type' is null or ${t.text(mapping.type)} = wanted->>'type')
+    and ${equals('aggregateType')} and ${equals('aggregateId')}
     and (as_of is null or greatest(t.relay_parked_at, t.relay_due_at, '-infinity') < as_of
       and (t.relay_order <= (wanted->'asOf'->>'order')::bigint) is not false)`;
 

@@ -66,7 +66,7 @@ export async function assertMeantToCreate(sql: Queryable, table: TableName, give
     select nspname || '.' || relname as name, relkind in ('v', 'm') as view, certain
     from pg_class c join pg_namespace n on n.oid = relnamespace,
       lateral (select nspname = ${table.schema} and lower(relname) = lower(${table.name}) as certain) slip
-    where relkind in ('r', 'p', 'v', 'm') and relpersistence <> 't'
+    where relkind in ('r', 'p', 'v', 'm') and relpersistence <> 't' and (certain or nspname <> 'outbox_relay')
       and regexp_replace(lower(relname), ${SLIPS}, '', 'g') = regexp_replace(lower(${table.name}), ${SLIPS}, '', 'g')
       and (certain or ${unqualified} and relkind in ('r', 'p') and (nspname = ${table.schema}
         or not exists (select from pg_trigger where tgrelid = c.oid and tgname = ${GUARD_TRIGGER})))
