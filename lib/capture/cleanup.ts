@@ -2,14 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { milliseconds } from '../duration.ts';
 import { findTable } from '../store/catalogue.ts';
 import type { CleanupOptions, CleanupResult } from '../store/cleanup.ts';
+import { readCommitted } from '../store/connect.ts';
 import { explainDatabaseError } from '../store/explain.ts';
 import type { Outbox } from '../store/outbox.ts';
+import { identifier } from '../store/quote.ts';
 import { INDEX_PLANS_ONLY } from '../store/routines/routine.ts';
 import { SourceSql } from './source-sql.ts';
 import { captureOf, lossOf } from './state.ts';
 import { CAPTURE_LAG_LIMIT_SECONDS } from './status.ts';
 
 const BATCH = 1000;
+type Batch = { deleted: number; seen: number; reached: string };
 
 /**
  * Deletes the service's rows whose events cleanup has removed from our table. A stated retention also takes those that
@@ -29,9 +32,13 @@ export async function cleanupSource(
   const source = new SourceSql(capture, table, outbox.layout.payloadKind === 'bytes');
   const { s, layout } = source;
   const [{ key }] = capture.readings;
-  const sameRow = key
-    .map((name, index) => `${s.column(name)} = spent.source_key[${index + 1}]::${layout.column(name).declared}`)
-    .join(' and ');
+  // The key may have had another type or other columns when it was noted. A cast would fail on it, or cut it short.
+  const sameParts = key.map((name, index) => {
+    // The COALESCE turns a domain into its base type.
+    const sample = `coalesce((null::${layout.relation}).${identifier(layout.column(name).name)}, null)`;
+    return `${s.column(name)} = ${capture.names.asKey}(spent.source_key[${index + 1}], ${sample})`;
+  });
+  const sameRow = [`cardinality(spent.source_key) = ${key.length}`, ...sameParts].join(' and ');
   const reused = `exists (select from ${capture.names.table} held
     where held.id = coalesce(${source.id}, spent.source_key[1]) and held.source_key = spent.source_key offset 0)`;
   // While the log is not being read, a row that has changed may be the only copy of a new event.
@@ -61,13 +68,14 @@ export async function cleanupSource(
         select number from spent where not exists (select from ${layout.relation} s where ${sameRow})))
     select (select count(*)::int from gone) as deleted, count(*)::int as seen, max(number)::text as reached from spent`;
 
-  for (let batch = { deleted: 0, seen: BATCH, reached: '0' }; batch.seen === BATCH; ) {
+  for (let batch: Batch = { deleted: 0, seen: BATCH, reached: '0' }; batch.seen === BATCH; ) {
     if (signal?.aborted) return { deleted, finished: false };
     const started = performance.now();
-    const purge = sql.unsafe<[typeof batch]>(statement, [batch.reached, skippedMs]);
-    [, , [batch]] = await sql
-      .batch([sql`begin isolation level read committed`, sql.unsafe(settings), purge, sql`commit`])
-      .catch((error) => Promise.reject(explainDatabaseError(error)));
+    const purge = sql.unsafe<Batch[]>(statement, [batch.reached, skippedMs]);
+    const rows = await readCommitted(sql, [sql.unsafe<Batch[]>(settings), purge]).catch((error) =>
+      Promise.reject(explainDatabaseError(error)),
+    );
+    batch = rows[0] as Batch;
     deleted += batch.deleted;
     await sleep(performance.now() - started);
   }

@@ -10,6 +10,8 @@ export interface Names {
   readonly spent: string;
   /** A function for a payload column that the service has turned into a `bytea`, while ours is text. */
   readonly asText: string;
+  /** A function that reads a part of a remembered key in its column's type, or gives null if that cannot hold it. */
+  readonly asKey: string;
   readonly publication: string;
 }
 
@@ -19,6 +21,7 @@ export function namesOf(number: number): Names {
     table: `${schema}.${name}`,
     spent: `${schema}.spent_${number}`,
     asText: `${schema}.${name}_as_text`,
+    asKey: `${schema}.${name}_as_key`,
     publication: `outbox_relay_${number}`,
   };
 }
@@ -45,6 +48,8 @@ export const CAPTURES = `create table if not exists outbox_relay.captures (
   -- When the log was at that position. Null until the first slot is ready.
   reached_at timestamptz,
   trouble text,
+  -- A partition that was seen to be unlogged. Making it logged does not put its rows in the log.
+  unlogged text,
   -- The deployments that use the slot. It is dropped with the last of them.
   owners text[] not null default '{}')`;
 
@@ -53,7 +58,7 @@ export const CAPTURES = `create table if not exists outbox_relay.captures (
  * log. Each table has a primary key, since without one a publication of all tables would fail its updates and deletes.
  */
 export function createCapture(number: number, source: TableName, reading: Reading): string[] {
-  const { table, spent, asText } = namesOf(number);
+  const { table, spent, asText, asKey } = namesOf(number);
   return [
     `alter table ${table}
   drop constraint ${capturedTable(number).name}_pkey,
@@ -80,16 +85,21 @@ end $$`,
   return convert_from(bytes, 'UTF8');
 exception when data_exception then return bytes::text;
 end $$`,
+    `create function ${asKey}(spelt text, sample anyelement) returns anyelement language plpgsql stable as $$ begin
+  sample := spelt;
+  return sample;
+exception when data_exception then return null;
+end $$`,
     `insert into outbox_relay.captures (number, source, source_schema, source_name, readings)
 values (${number}, ${literal(identifier(source.schema, source.name))}, ${literal(source.schema)}, ${literal(source.name)}, ${literal(JSON.stringify([reading]))})`,
   ];
 }
 
 export function dropCapture(number: number, last: boolean): string[] {
-  const { table, spent, asText } = namesOf(number);
+  const { table, spent, asText, asKey } = namesOf(number);
   return [
     `drop table ${table}, ${spent}`,
-    `drop function ${spent}_note, ${asText}`,
+    `drop function ${spent}_note, ${asText}, ${asKey}`,
     last ? 'drop table outbox_relay.captures' : `delete from outbox_relay.captures where number = ${number}`,
   ];
 }

@@ -42,6 +42,14 @@ export function readingFor(table: Table, mapping: Mapping = recogniseMapping(tab
       'Map another column or a constant, or poll this table.',
     );
   }
+  const caseless = [mapping.aggregateId, mapping.aggregateType].find((field) => mapped.typeOf(field) === 'citext');
+  if (caseless !== undefined) {
+    throw new OutboxError(
+      'MAPPING_MISMATCH',
+      `The column "${caseless}" is citext, and the log would make two aggregates of two spellings of one.`,
+      'Map a text column that has one spelling for each aggregate, or poll this table.',
+    );
+  }
   const { primaryKey } = table;
   return { mapping, key: primaryKey.length > 0 && primaryKey.every(logged) ? primaryKey : [mapping.id as string] };
 }

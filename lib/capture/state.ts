@@ -1,6 +1,6 @@
 import { OutboxError } from '../errors.ts';
 import { captureNumberOf } from '../store/captured.ts';
-import { findTable, type Table } from '../store/catalogue.ts';
+import { findTable, joinTableName, type Table, type TableName } from '../store/catalogue.ts';
 import type { Queryable } from '../store/connect.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { type Position, parseLsn } from './position.ts';
@@ -26,9 +26,11 @@ export interface Capture {
   readonly slotFault: string | null;
   /** Whether the log still gets the table's inserts. */
   readonly published: boolean;
+  /** A partition that has been unlogged since the slot was made. The log goes on without its rows. */
+  readonly unlogged: string | null;
 }
 
-type Row = Omit<Capture, 'names' | 'position'> & { lsn: string; ordinal: number };
+type Row = Omit<Capture, 'names' | 'position' | 'source'> & TableName & { lsn: string; ordinal: number };
 
 export async function readCapture(sql: Queryable, number: number): Promise<Capture> {
   const names = namesOf(number);
@@ -39,7 +41,7 @@ export async function readCapture(sql: Queryable, number: number): Promise<Captu
     from pg_replication_slots s join outbox_relay.captures c on c.slot = s.slot_name and c.number = ${number}`;
   const [row] = await sql<Row[]>`
     select c.number, c.readings, c.phase, c.slot, c.lsn::text, c.ordinal::float8, c.trouble, c.reached_at as "reachedAt",
-      coalesce(n.nspname || '.' || t.relname, c.source_schema || '.' || c.source_name) as source,
+      coalesce(n.nspname, c.source_schema) as schema, coalesce(t.relname, c.source_name) as name,
       greatest(date_part('epoch', now() - c.reached_at), 0) as "lagSeconds",
       coalesce(s.active, false) as active,
       greatest(pg_current_wal_lsn() - s.restart_lsn, 0)::float8 as "retainedWalBytes",
@@ -48,7 +50,13 @@ export async function readCapture(sql: Queryable, number: number): Promise<Captu
            when c.slot = ${slot?.name ?? null} and c.lsn < ${slot?.confirmed ?? null}::text::pg_lsn
              then 'it is past the last captured row' end as "slotFault",
       exists (select from pg_publication p join pg_publication_rel r on r.prpubid = p.oid
-        where p.pubname = ${names.publication} and p.pubinsert and r.prrelid = c.source) as published
+        where p.pubname = ${names.publication} and p.pubinsert and r.prrelid = c.source) as published,
+      -- Unlike pg_partition_tree, this takes no lock on the service's tables.
+      coalesce(c.unlogged, (
+        with recursive part(oid) as (
+          select c.source::oid union all select inhrelid from pg_inherits join part on inhparent = part.oid)
+        select min(oid::regclass::text) from part join pg_class using (oid)
+        where relpersistence = 'u' and relkind = 'r' and relispartition)) as unlogged
     from outbox_relay.captures c
     left join pg_class t on t.oid = c.source
     left join pg_namespace n on n.oid = t.relnamespace
@@ -56,8 +64,8 @@ export async function readCapture(sql: Queryable, number: number): Promise<Captu
     where c.number = ${number}`;
   if (!row)
     throw new OutboxError('NOT_MIGRATED', 'Log capture was uninstalled.', 'Run "outbox-relay migrate --capture log".');
-  const { lsn, ordinal, ...rest } = row;
-  return { ...rest, names, position: { lsn: parseLsn(lsn), ordinal } };
+  const { lsn, ordinal, schema, name, ...rest } = row;
+  return { ...rest, names, source: joinTableName({ schema, name }), position: { lsn: parseLsn(lsn), ordinal } };
 }
 
 /** Nothing for an outbox that is polled. */
@@ -76,17 +84,19 @@ export async function findSource(sql: Queryable, { source }: Capture): Promise<T
 
 export const UNPUBLISHED = 'the table or its publication was dropped or changed';
 
+const missedBy = (partition: string): string => `the log lacks what was written to ${partition} while it was unlogged`;
+
 /** Why rows are missing from the log for good, if they are. */
-export function lossOf({ phase, trouble, slotFault, published }: Capture): string | null {
+export function lossOf({ phase, trouble, slotFault, published, unlogged }: Capture): string | null {
   if (phase === 'lost') return trouble;
   if (phase !== 'streaming') return null;
-  return slotFault ?? (published ? null : UNPUBLISHED);
+  return slotFault ?? (published ? unlogged && missedBy(unlogged) : UNPUBLISHED);
 }
 
 export function slotLost({ slot, source }: Capture, reason: string): OutboxError {
   return new OutboxError(
     'SLOT_LOST',
-    `Nothing is captured from ${source}, because the replication slot ${slot} is lost: ${reason}.`,
+    `Events of ${source} are not captured, because the replication slot ${slot} is lost: ${reason}.`,
     `Run "outbox-relay recover --table ${source}".`,
   );
 }

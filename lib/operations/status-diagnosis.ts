@@ -69,7 +69,7 @@ export function diagnose(facts: Facts, lines: Lines): Diagnosis {
 
 function slotLost({ capture }: Facts): Diagnosis | undefined {
   if (capture?.state !== 'lost') return undefined;
-  return problem('slot-lost', `No new event is being captured: ${capture.trouble}`, 'recover');
+  return problem('slot-lost', `Events are not being captured: ${capture.trouble}`, 'recover');
 }
 
 function captureBehind({ capture }: Facts): Diagnosis | undefined {

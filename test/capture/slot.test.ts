@@ -198,3 +198,60 @@ test('the printed SQL writes nothing itself, and migrate carries on from it', as
   await service.catchUp();
   expect(await service.captured()).toEqual(['A1']);
 });
+
+test('an unlogged partition that comes later counts as a loss until recover has taken its rows', async () => {
+  const service = await createCaptured(
+    server,
+    `create table outbox (id int primary key, type text, payload jsonb) partition by range (id);
+    create table early partition of outbox for values from (0) to (10);
+    create table later partition of outbox for values from (10) to (30) partition by range (id)`,
+  );
+  const { sql } = service;
+  const outbox = await service.outbox();
+  const bus = await createBus(service.url);
+  await sql`create unlogged table fast partition of later for values from (10) to (20)`;
+  await sql`insert into outbox values (1, 'logged', '{}'), (11, 'unlogged', '{}')`;
+  expect(await readCaptureStatus(outbox)).toMatchObject({ state: 'lost', trouble: expect.stringContaining('fast') });
+  await expect(bus.drain()).rejects.toMatchObject({ code: 'SLOT_LOST' });
+  expect(bus.types()).toEqual(['logged']);
+  await expect(recoverCapture(outbox)).rejects.toThrow('ALTER TABLE fast SET LOGGED');
+
+  await sql`alter table fast set logged`;
+  await sql`insert into outbox values (2, 'only in the log', '{}'); delete from outbox where id = 2`.simple();
+  expect(await captureFindings(outbox)).toMatchObject([{ remedy: expect.stringContaining('outbox-relay recover') }]);
+  expect(await recoverCapture(outbox)).toMatchObject({ recovered: 1 });
+  await bus.drain();
+  expect(bus.types().sort()).toEqual(['logged', 'only in the log', 'unlogged']);
+});
+
+test.each([
+  ['uuid', 'gen_random_uuid()'],
+  ['varchar(1)', "'1'"],
+  ['large', '100'],
+])('cleanup forgets old keys that a table made again with a %s key cannot hold', async (type, key) => {
+  const table = (id) => `create table outbox (id ${id} primary key, type text, payload jsonb)`;
+  const service = await createCaptured(
+    server,
+    `create domain large as int not null check (value > 99); ${table('int')}`,
+  );
+  const { sql } = service;
+  const outbox = await service.outbox();
+  await sql`insert into outbox values (12, 'old', '{}')`;
+  await sql.unsafe(`drop table outbox; ${table(type)}; insert into outbox values (${key}, 'new', '{}')`);
+  await recoverCapture(outbox);
+
+  await sql`delete from outbox_relay.captured_1 where event_type = 'old'`;
+  expect(await cleanupSource(outbox)).toEqual({ deleted: 0, finished: true });
+  expect((await sql`select from outbox_relay.spent_1`).count).toBe(0);
+  await sql`delete from outbox_relay.captured_1`;
+  expect(await cleanupSource(outbox)).toEqual({ deleted: 1, finished: true });
+});
+
+test('captures a table whose name needs quoting', async () => {
+  const table = '"shop.eu"."out.box"';
+  const ddl = `create schema "shop.eu"; ${DEBEZIUM.replace('outbox', table)}`;
+  const service = await createCaptured(server, ddl, { table });
+  await service.sql.unsafe(`insert into ${table} (type) values ('A1')`);
+  await service.catchUp();
+  expect(await service.captured()).toEqual(['A1']);
+});

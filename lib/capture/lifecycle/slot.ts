@@ -53,7 +53,8 @@ export async function startSlot(
     signal?.throwIfAborted();
     const copied = await copyExisting(sql, capture, table, { ...options, snapshot: made?.snapshot_name });
     await sql`update outbox_relay.captures
-      set phase = 'streaming', lsn = ${made?.consistent_point}::text::pg_lsn, ordinal = 0, reached_at = now(), trouble = null
+      set phase = 'streaming', lsn = ${made?.consistent_point}::text::pg_lsn, ordinal = 0, reached_at = now(),
+        trouble = null, unlogged = null
       where number = ${number} and slot = ${slot} and phase = 'starting'`;
     return copied;
   } catch (error) {

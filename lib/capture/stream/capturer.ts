@@ -6,7 +6,7 @@ import type { Outbox } from '../../store/outbox.ts';
 import { Bell, rest, withDeadline } from '../../waiting.ts';
 import { parseLsn } from '../position.ts';
 import { explainReplicationError, SLOT_IN_USE } from '../refusals.ts';
-import { type Capture, notStreaming, readCapture, slotLost, UNPUBLISHED } from '../state.ts';
+import { type Capture, lossOf, notStreaming, readCapture, slotLost, UNPUBLISHED } from '../state.ts';
 import { Collector } from './collector.ts';
 import { Feed } from './feed.ts';
 import { Writer } from './writer.ts';
@@ -136,14 +136,15 @@ export class Capturer {
     const capture = await readCapture(this.outbox.sql, this.number);
     const { phase, position, slotFault } = capture;
     if (phase === 'lost') throw slotLost(capture, capture.trouble ?? '');
-    if (phase === 'stopped') this.arrive();
+    if (phase === 'stopped') this.arrive(capture);
     if (phase !== 'streaming') throw notStreaming(capture);
     if (slotFault) await this.lose(capture, slotFault);
+    if (capture.unlogged) await this.noteUnlogged(capture);
 
     const place = `${position.lsn}:${position.ordinal}`;
     if (place !== this.seen.place) this.seen = { place, at: performance.now() };
     this.lastCall = capture.published ? undefined : (this.lastCall ?? (await this.markPresent()));
-    if (this.lastCall === undefined && position.lsn >= (this.present as bigint)) this.arrive();
+    if (this.lastCall === undefined && position.lsn >= (this.present as bigint)) this.arrive(capture);
     if (this.lastCall !== undefined && position.lsn >= this.lastCall) await this.lose(capture, UNPUBLISHED);
     return capture;
   }
@@ -158,6 +159,13 @@ export class Capturer {
     throw lost.length > 0 ? slotLost(capture, reason) : new Error('capture was changed by someone else');
   }
 
+  /** The other partitions' rows may be in the log alone, so capture goes on, and only remembers the gap for `recover`. */
+  private async noteUnlogged({ slot, unlogged }: Capture): Promise<void> {
+    const note = 'update outbox_relay.captures set unlogged = $3 where number = $1 and slot = $2 and unlogged is null';
+    await this.outbox.query(note, [this.number, slot, unlogged]);
+    this.log.error('Log capture misses the rows of an unlogged partition', { partition: unlogged });
+  }
+
   /** The end of the log, even where commits do not wait for the disk. The write makes sure that the log gets past it. */
   private async markPresent(): Promise<bigint> {
     const [row] = await this.outbox.query<{ lsn: string }>(
@@ -167,9 +175,12 @@ export class Capturer {
     return parseLsn(row?.lsn ?? '0/0');
   }
 
-  private arrive(): void {
-    if (!this.caughtUp) this.options.onCaughtUp();
+  private arrive(capture: Capture): void {
+    if (this.caughtUp) return;
     this.caughtUp = true;
+    const loss = lossOf(capture);
+    if (loss === null) this.options.onCaughtUp();
+    else this.options.onFailure?.(slotLost(capture, loss), 0);
   }
 
   private get stalledMs(): number {
