@@ -145,7 +145,10 @@ test('names a proxy that does not carry replication', async () => {
 });
 
 test('creates a table that is missing, and works for a role that has only what migrate granted', async () => {
-  const service = await createService(server, 'create role relay login replication', 'Events');
+  const service = await createService(server, 'create role relay login', 'Events');
+  await expect(service.migrate({ grantTo: 'relay' })).rejects.toThrow('ALTER ROLE "relay" REPLICATION');
+  await expectNothingMade(service);
+  await service.sql`alter role relay replication`;
   expect(await service.migrate({ grantTo: 'relay' })).toEqual({ outcome: 'created' });
   await service.sql`insert into "Events" (event_type, payload) values ('A1', '{}')`;
   const url = service.url.replace('postgres@', 'relay@');

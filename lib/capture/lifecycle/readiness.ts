@@ -9,7 +9,8 @@ interface Server {
   role: string;
   walLevel: string;
   onRds: boolean;
-  mayReplicate: boolean;
+  /** Those of this role and the relay's that may not replicate. */
+  barred: string[];
   freeSlots: number;
   standby: boolean;
   encoding: string;
@@ -23,15 +24,18 @@ interface Server {
 export async function assertReady(
   sql: Sql,
   table: (Table & { oid: number }) | undefined,
-  replacedSlot: string | null = null,
+  { replacedSlot = null, grantTo }: { replacedSlot?: string | null; grantTo?: string } = {},
 ): Promise<void> {
   const oid = table?.oid ?? 0;
   const [server] = await sql<[Server]>`
     select current_user as role, current_database() as database, current_setting('wal_level') as "walLevel",
       current_setting('server_encoding') as encoding, pg_is_in_recovery() as standby,
       exists (select from pg_roles where rolname = 'rds_replication') as "onRds",
-      exists (select from pg_roles where rolname = current_user and (rolreplication or rolsuper)
-        or rolname in ('rds_replication', 'rds_superuser') and pg_has_role(oid, 'usage')) as "mayReplicate",
+      -- A role that cannot log in is a group, and its members do not inherit REPLICATION.
+      to_json(array(select rolname from pg_roles r
+        where (rolname = current_user or rolname = ${grantTo ?? null} and rolcanlogin) and not (rolreplication or rolsuper)
+          and not exists (select from pg_roles rds
+            where rds.rolname in ('rds_replication', 'rds_superuser') and pg_has_role(r.oid, rds.oid, 'usage')))) as barred,
       current_setting('max_replication_slots')::int - (
         select count(*)::int from pg_replication_slots where slot_name is distinct from ${replacedSlot}) as "freeSlots",
       has_database_privilege(current_database(), 'create') as "mayPublish",
@@ -57,9 +61,11 @@ export async function assertReady(
   }
 }
 
+type Check = [failed: boolean, problem: string, remedy: string];
+
 function faultsOf(server: Server): [problem: string, remedy: string][] {
   const role = identifier(server.role);
-  const checks: [failed: boolean, problem: string, remedy: string][] = [
+  const checks: Check[] = [
     [
       server.walLevel !== 'logical',
       `wal_level is ${server.walLevel}`,
@@ -67,11 +73,15 @@ function faultsOf(server: Server): [problem: string, remedy: string][] {
         ? "Set rds.logical_replication to 1 in the parameter group (on Aurora, the cluster's), and reboot the writer."
         : 'Run ALTER SYSTEM SET wal_level = logical, and restart the server.',
     ],
-    [
-      !server.mayReplicate,
-      `the role ${role} may not replicate`,
-      server.onRds ? `Run GRANT rds_replication TO ${role}.` : `Run ALTER ROLE ${role} REPLICATION.`,
-    ],
+    ...server.barred
+      .map((name) => identifier(name))
+      .map(
+        (barred): Check => [
+          true,
+          `the role ${barred} may not replicate`,
+          server.onRds ? `Run GRANT rds_replication TO ${barred}.` : `Run ALTER ROLE ${barred} REPLICATION.`,
+        ],
+      ),
     [
       server.freeSlots < 1,
       'no replication slot is free',

@@ -32,7 +32,7 @@ export async function recoverCapture(outbox: Outbox, { signal }: { signal?: Abor
     }
     if (reachedAt === null || phase === 'stopped') throw notStreaming(capture);
     const table = await findSource(sql, capture);
-    await assertReady(sql, table, capture.slot);
+    await assertReady(sql, table, { replacedSlot: capture.slot });
 
     // A slot whose table has left the publication can still give the rows from before.
     const failure = phase === 'streaming' && (await captureTheRest(outbox, number, signal));

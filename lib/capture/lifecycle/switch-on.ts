@@ -22,9 +22,9 @@ export interface SwitchOnOptions extends MigrateOptions {
 
 /** Starts to capture a table, or brings its capture up to date. */
 export async function switchOn(pool: Sql, options: SwitchOnOptions): Promise<MigrateResult> {
-  const { table, signal } = options;
+  const { table, grantTo, signal } = options;
   const source = await findTable(pool, table);
-  if ((await findCaptureNumber(pool, table)) === undefined) await assertReady(pool, source);
+  if ((await findCaptureNumber(pool, table)) === undefined) await assertReady(pool, source, { grantTo });
   const wanted = normalised(options);
   const outcome = await exclusively(pool, signal, async (sql) => {
     const number = await findCaptureNumber(sql, table);
@@ -75,7 +75,7 @@ async function bringUp(sql: Sql, capture: Capture, options: SwitchOnOptions): Pr
 
   const first = reachedAt === null;
   if (first) await assertExistingIsStated(sql, table, reading, existing);
-  await assertReady(sql, table, capture.slot);
+  await assertReady(sql, table, { replacedSlot: capture.slot, grantTo });
   const keepsBytes = (await openOutbox(sql, names.table)).layout.payloadKind === 'bytes';
   const copying = { skip: first && existing === 'skip', keepsBytes, signal, onProgress };
   if ((await startSlot(sql, await readCapture(sql, number), table, copying)) === undefined) return 'unfinished';
