@@ -2,11 +2,12 @@ import { OutboxError } from '../errors.ts';
 import { bind } from '../store/binding.ts';
 import { clearPause, moveBinding, setPaused, storePolicy } from '../store/state.ts';
 import type { Context } from './context.ts';
-import { examineDestination } from './reception.ts';
+import { examineDestination, NO_RULE } from './reception.ts';
 import type { Request } from './request-schemas.ts';
 
+/** An operator's pause takes over one that a deployment would lift by itself. */
 export async function pause({ outbox }: Context, { reason }: Request<'pause'>): Promise<{ changed: boolean }> {
-  return { changed: await setPaused(outbox, reason ?? null) };
+  return { changed: await setPaused(outbox, reason ?? null, NO_RULE) };
 }
 
 /**

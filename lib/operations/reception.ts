@@ -6,6 +6,10 @@ import { withDeadline } from '../waiting.ts';
 
 const CHECK_TIMEOUT_MS = 15_000;
 
+/** Why a deployment paused the outbox. A later deployment may lift a pause that still has this reason. */
+export const NO_RULE =
+  'the bus had no enabled rule when the stack was deployed, and would drop every event. Add one, then resume.';
+
 /** `deaf`: a classic bus with no rule, which acknowledges events and keeps none. A queue and the V2 bus keep theirs. */
 export type Reception = 'listening' | 'deaf';
 

@@ -39,12 +39,12 @@ export async function readState(outbox: Outbox): Promise<State> {
   return state as State;
 }
 
-/** Resolves to false for an outbox that is paused already, which keeps its first reason. */
-export async function setPaused(outbox: Outbox, reason: string | null): Promise<boolean> {
+/** Resolves to false for an outbox that is paused already, which keeps its first reason unless that is `replacing`. */
+export async function setPaused(outbox: Outbox, reason: string | null, replacing?: string): Promise<boolean> {
   const changed = await outbox.query(
     `update outbox_relay.outboxes set paused_at = now(), pause_reason = $2
-    where number = $1 and paused_at is null returning true`,
-    [outbox.layout.number, reason],
+    where number = $1 and (paused_at is null or pause_reason = $3) returning true`,
+    [outbox.layout.number, reason, replacing ?? null],
   );
   return changed.length > 0;
 }
