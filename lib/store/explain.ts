@@ -2,6 +2,7 @@ import { codeOf, messageOf, OutboxError } from '../errors.ts';
 
 const REACH = 'Check the host and port in DATABASE_URL, and that this machine has a route to them.';
 const LOGIN = 'Check the user and password in DATABASE_URL or in the secret.';
+const PARAMETER = 'Take that parameter out of DATABASE_URL. A schema can be named in --table instead, as SCHEMA.NAME.';
 const DRIFT = 'If the table or a column was renamed, run "outbox-relay migrate" with the new names.';
 
 const TRUST = 'For a private authority, add sslrootcert=FILE to DATABASE_URL.';
@@ -34,9 +35,8 @@ const KNOWN: Readonly<Record<string, readonly [code: string, remedy: string]>> =
 export function explainDatabaseError(error: unknown): unknown {
   // An unknown object ends the session only if it is a setting that was given at login.
   const atLogin = codeOf(error) === '42704' && (error as { severity?: string }).severity === 'FATAL';
-  const known = atLogin
-    ? (['BAD_DATABASE_URL', 'Take that parameter out of DATABASE_URL.'] as const)
-    : KNOWN[codeOf(error) ?? ''];
+  const byPooler = messageOf(error).startsWith('unsupported startup parameter');
+  const known = atLogin || byPooler ? (['BAD_DATABASE_URL', PARAMETER] as const) : KNOWN[codeOf(error) ?? ''];
   if (!known) return error;
   return new OutboxError(known[0], `The database cannot be used: ${messageOf(error)}.`, known[1], { cause: error });
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import postgres from 'postgres';
-import { afterAll } from 'vitest';
+import { afterAll, vi } from 'vitest';
 import { runRelay } from '../../lib/run.ts';
 import { connect, disconnect } from '../../lib/store/connect.ts';
 import { migrate } from '../../lib/store/migrations/migrate.ts';
@@ -20,7 +20,7 @@ export const insertNumbers = (from, to, aggregate = "'A'") =>
 /** Drains a table through the real relay and SDK, and returns the events in the order in which the bus took them. */
 export async function drain(database, table = 'outbox') {
   const standIn = await startStandIn({ buses: ['events'] });
-  process.env.AWS_ENDPOINT_URL = standIn.url;
+  vi.stubEnv('AWS_ENDPOINT_URL', standIn.url);
   try {
     await runRelay({ database, table, source: 'shop', to: 'eventbridge:events', drain: true, log: quiet });
     return standIn.accepted.map(({ body }) => JSON.parse(body));

@@ -136,6 +136,10 @@ test('adopts and relays through pgbouncer in transaction mode', async () => {
   const url = await startPgbouncer(service.url);
   expect(await migrate(relayPool(url), { table: 'outbox' })).toEqual({ outcome: 'adopted' });
   expect(await drain(url)).toHaveLength(200);
+  await expect(migrate(relayPool(`${url}?schema=billing`), { table: 'outbox' })).rejects.toMatchObject({
+    code: 'BAD_DATABASE_URL',
+    remedy: expect.stringContaining('--table'),
+  });
 });
 
 test('more queries at once than connections all get their answers through pgbouncer', async () => {
@@ -162,7 +166,7 @@ test('the relay finds the writer again after a failover leaves it on a standby',
   const sql = client(server.url);
   await migrate(relayPool(server.url), { table: 'outbox' });
   const [proxy, standIn] = [await startProxy(server.url), await startStandIn({ buses: ['events'] })];
-  process.env.AWS_ENDPOINT_URL = standIn.url;
+  vi.stubEnv('AWS_ENDPOINT_URL', standIn.url);
   let refusals = 0;
   proxy.onData = (chunk) => {
     if (chunk.includes('C25006')) refusals += 1;
