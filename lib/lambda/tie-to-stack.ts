@@ -1,11 +1,8 @@
 import { followUpdate, holdForCutover, type Stack } from '../operations/cutover.ts';
-import type { Reception } from '../operations/reception.ts';
+import { NO_RULE, type Reception } from '../operations/reception.ts';
 import { type Binding, readBinding } from '../store/binding.ts';
 import type { Outbox } from '../store/outbox.ts';
 import { clearPause, setPaused } from '../store/state.ts';
-
-const NO_RULE =
-  'the bus had no enabled rule when the stack was deployed, and would drop every event. Add one, then resume.';
 
 export type Examined = Reception | 'unreachable';
 

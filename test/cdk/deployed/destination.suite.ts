@@ -56,6 +56,19 @@ test('a move to a bus with no rule pauses, and its rollback resumes once the old
   expect(await drain('plain')).toMatchObject({ published: 1 });
 });
 
+test("a rollback lifts no operator's pause, whether it came before the move or after", async () => {
+  const { created } = await working();
+  const previous = await moveToBusWithNoRule(created);
+  await (await services.warm('plainAdminChange')).invoke({ operation: 'pause', reason: 'An audit.' });
+  const rolledBack = await services.request('plain', 'Update', { previous });
+  expect(rolledBack.State).toMatch(/^Paused: An audit\./);
+
+  const change = previous.ResourceProperties;
+  const moved = await services.request('plain', 'Update', { previous: rolledBack, change, startedMsAgo: 60_000 });
+  expect(moved.State).toMatch(/^Paused: An audit\. Also, the bus had no enabled rule/);
+  expect((await services.request('plain', 'Update', { previous: moved })).State).toBe(rolledBack.State);
+});
+
 test('a new stack does not pause an outbox that already publishes to a bus with no rule', async () => {
   await working();
   aws.createBus('orders', { rules: [] });
