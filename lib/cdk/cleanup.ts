@@ -1,10 +1,11 @@
 import { Duration } from 'aws-cdk-lib';
-import { type AlarmProps, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import type { AlarmProps } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Role } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Schedule, ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
 import { LambdaInvoke } from 'aws-cdk-lib/aws-scheduler-targets';
 import type { Construct } from 'constructs';
+import { above } from './alarms.ts';
 import { acknowledge, serviceRole } from './grants.ts';
 
 const DAY = Duration.days(1);
@@ -24,9 +25,5 @@ export function scheduleDaily(scope: Construct, id: string, cleanup: IFunction, 
 }
 
 /** An alarm's condition: Lambda's own count of the runs that it gave up on, which also covers crashes and throttling. */
-export const givenUp = (cleanup: IFunction): AlarmProps => ({
-  metric: cleanup.metric('AsyncEventsDropped', { statistic: 'Sum', period: DAY }),
-  threshold: 0,
-  evaluationPeriods: 1,
-  treatMissingData: TreatMissingData.NOT_BREACHING,
-});
+export const givenUp = (cleanup: IFunction): AlarmProps =>
+  above(cleanup.metric('AsyncEventsDropped', { statistic: 'Sum', period: DAY }), 0);

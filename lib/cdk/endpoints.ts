@@ -3,7 +3,8 @@ import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct, IConstruct } from 'constructs';
 import { acknowledge } from './grants.ts';
 
-export type EndpointService = 'secretsmanager' | 'events' | 'eventsv2' | 'sqs' | 's3';
+export const ENDPOINT_SERVICES = ['secretsmanager', 'events', 'eventsv2', 'sqs', 's3'] as const;
+export type EndpointService = (typeof ENDPOINT_SERVICES)[number];
 
 export interface NetworkProps {
   readonly vpc: ec2.IVpc;

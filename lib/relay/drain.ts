@@ -4,7 +4,20 @@ import type { Journal } from './journal.ts';
 import type { Lap } from './lap.ts';
 
 /** A drain that moves nothing for this long has failed. Every retry has had its chance by then. */
-const PATIENCE_MS = ROW_BACKOFF_CAP_MS + 5000;
+export const DRAIN_PATIENCE_MS = ROW_BACKOFF_CAP_MS + 5000;
+
+const STILL = { published: 'pending', captured: 'in the log' };
+
+export function drainStuck(
+  step: keyof typeof STILL,
+  stuckMs: number,
+  reason: string,
+  options?: ErrorOptions,
+): OutboxError {
+  const problem = `Nothing could be ${step} for ${Math.round(stuckMs / 1000)} s: ${reason.replace(/\.$/, '')}.`;
+  const remedy = `The events are still ${STILL[step]}; run again once that is fixed.`;
+  return new OutboxError('DRAIN_STUCK', problem, remedy, options);
+}
 
 /** Tells a drain that is stuck from one that is only waiting for other relays. */
 export class DrainWatch {
@@ -23,11 +36,7 @@ export class DrainWatch {
     const { settledAt, databaseTrouble, destinationTrouble } = this.journal;
     const cause = databaseTrouble ?? destinationTrouble ?? this.obstacle;
     const stuckMs = performance.now() - Math.max(settledAt, this.waitedForOthersAt);
-    if (cause === null || stuckMs < PATIENCE_MS) return undefined;
-    return new OutboxError(
-      'DRAIN_STUCK',
-      `Nothing could be published for ${Math.round(stuckMs / 1000)} s: ${cause.replace(/\.$/, '')}.`,
-      'The events are still pending; run again once that is fixed.',
-    );
+    if (cause === null || stuckMs < DRAIN_PATIENCE_MS) return undefined;
+    return drainStuck('published', stuckMs, cause);
   }
 }

@@ -1,14 +1,13 @@
 import type { Destination } from '../../destinations/destination.ts';
 import { codeOf, messageOf, OutboxError } from '../../errors.ts';
 import type { Log } from '../../log.ts';
+import { DRAIN_PATIENCE_MS, drainStuck } from '../../relay/drain.ts';
 import { type LoopOptions, Relay, type RelaySummary } from '../../relay/relay.ts';
 import type { Store } from '../../relay/store.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { atMost, Bell } from '../../waiting.ts';
 import { Capturer, type CapturerOptions, STOP_MS } from './capturer.ts';
 
-/** Catching up has failed if it moves nothing for this long. */
-const PATIENCE_MS = 25_000;
 /** How long a relay that has failed goes on capturing, so that a missing bus or permission holds back no log. */
 const LAST_CAPTURE_MS = 10_000;
 const LEASE_MS = 30_000;
@@ -88,7 +87,8 @@ class BackgroundCapture {
     };
     const onFailure = (error: unknown, stalledMs: number): void => {
       if (SETTLED_FAULTS.includes(codeOf(error) ?? '')) decide(error as OutboxError);
-      else if (stalledMs >= PATIENCE_MS) decide(stuck(error, stalledMs));
+      else if (stalledMs >= DRAIN_PATIENCE_MS)
+        decide(drainStuck('captured', stalledMs, messageOf(error), { cause: error }));
     };
     this.running = new Capturer(outbox, number, { ...options, onCaughtUp: decide, onFailure }).run(
       this.stopping.signal,
@@ -109,11 +109,4 @@ class BackgroundCapture {
     this.stopped ??= atMost(2 * STOP_MS, this.running);
     return this.stopped;
   };
-}
-
-function stuck(cause: unknown, stalledMs: number): OutboxError {
-  const problem = `Nothing could be captured for ${Math.round(stalledMs / 1000)} s: ${messageOf(cause).replace(/\.$/, '')}.`;
-  return new OutboxError('DRAIN_STUCK', problem, 'The events are still in the log; run again once that is fixed.', {
-    cause,
-  });
 }

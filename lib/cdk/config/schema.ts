@@ -3,6 +3,7 @@ import { parseAddress } from '../../destinations/address.ts';
 import { messageOf } from '../../errors.ts';
 import { settings } from '../../settings.ts';
 import { mappingSchema } from '../../store/mapping.ts';
+import { ENDPOINT_SERVICES } from '../endpoints.ts';
 import { conflictsOf, deploymentSettings } from '../relay/settings.ts';
 
 const like = (pattern: RegExp, what: string, example: string): z.ZodString => {
@@ -37,7 +38,6 @@ function across<Value>(rules: (value: Value, report: Report) => void): z.core.$Z
 
 const secretArn = arn('secretsmanager', 'secret:.+-[A-Za-z0-9]{6}', 'a secret', 'secret:shop-AbCdEf');
 const keyArn = arn('kms', 'key/[\\w-]+', 'a KMS key', 'key/1234abcd-12ab-34cd-56ef-1234567890ab');
-const ENDPOINT_SERVICES = ['secretsmanager', 'events', 'eventsv2', 'sqs', 's3'] as const;
 const ENDPOINTS = `use "create", "existing", or a list of those to create from ${ENDPOINT_SERVICES.join(', ')}`;
 const PORT = 'use a port number, such as 5432';
 

@@ -1,5 +1,5 @@
 import { Duration, Stack } from 'aws-cdk-lib';
-import { type Alarm, type AlarmProps, type Metric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Alarm, AlarmProps } from 'aws-cdk-lib/aws-cloudwatch';
 import { Rule } from 'aws-cdk-lib/aws-events';
 import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import { EventSourceMapping, type IFunction } from 'aws-cdk-lib/aws-lambda';
@@ -9,7 +9,7 @@ import { Construct } from 'constructs';
 import { DEFAULT_INBOX, inboxTables } from '../../consumer/inbox/tables.ts';
 import { PAYLOAD_BUCKET_VARIABLE } from '../../consumer/large-payloads.ts';
 import { type Environment, toEnvironment } from '../../lambda/settings.ts';
-import { notifyingAlarm } from '../alarms.ts';
+import { above, notifyingAlarm } from '../alarms.ts';
 import { givenUp, scheduleDaily, schedulerRole } from '../cleanup.ts';
 import { DatabaseAccess } from '../database-access.ts';
 import { textOf } from '../duration.ts';
@@ -132,11 +132,6 @@ export class OutboxConsumer extends Construct {
       cleanup: cleanup && alarm('CleanupAlarm', "Pruning failed on all of the day's attempts.", givenUp(cleanup)),
     };
   }
-}
-
-function above(metric: Metric, threshold: number): AlarmProps {
-  // A queue that has long been empty reports nothing.
-  return { metric, threshold, evaluationPeriods: 1, treatMissingData: TreatMissingData.NOT_BREACHING };
 }
 
 const holds = (queue: Queue): AlarmProps => above(queue.metricApproximateNumberOfMessagesVisible(), 0);
