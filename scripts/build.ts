@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { type BuildOptions, build } from 'esbuild';
 import { buildConsole } from './build-console.ts';
 import { buildLibrary } from './build-library.ts';
-import { inlineSql } from './inline-sql.ts';
+import { inlineFiles } from './inline-files.ts';
 
 const bundle: BuildOptions = {
   bundle: true,
@@ -15,7 +15,7 @@ const bundle: BuildOptions = {
   minifySyntax: true,
   mainFields: ['module', 'main'],
   outExtension: { '.js': '.mjs' },
-  plugins: [inlineSql],
+  plugins: [inlineFiles],
   external: ['aws-cdk-lib', 'constructs'],
   // A copy of this API finds the application's SDK only if it is no newer than the application's own copy.
   alias: { '@opentelemetry/api': 'opentelemetry-api-oldest' },

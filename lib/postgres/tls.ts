@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { type ConnectionOptions, rootCertificates } from 'node:tls';
 import { messageOf, OutboxError } from '../errors.ts';
-import { RDS_ROOTS } from './rds-roots.ts';
 
+/** Amazon's own file, unchanged: https://truststore.pki.rds.amazonaws.com/global/global-bundle.pem */
+const RDS_ROOTS = readFileSync(new URL('rds-global-bundle.pem', import.meta.url), 'utf8');
 const OPTIONAL_MODES = ['allow', 'prefer'];
 const MODES = ['disable', ...OPTIONAL_MODES, 'require', 'verify-ca', 'verify-full'];
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|::1)$/i;
@@ -39,7 +40,7 @@ export function tlsFor(
 /** Giving `ca` replaces Node's own authorities, which RDS Proxy's certificates need. */
 function usualAuthorities(): string[] {
   const extra = process.env.NODE_EXTRA_CA_CERTS;
-  return [...rootCertificates, ...RDS_ROOTS, ...(extra && existsSync(extra) ? [readAuthorities(extra)] : [])];
+  return [...rootCertificates, RDS_ROOTS, ...(extra && existsSync(extra) ? [readAuthorities(extra)] : [])];
 }
 
 function readAuthorities(path: string): string {

@@ -1,9 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { X509Certificate } from 'node:crypto';
+import { hash, X509Certificate } from 'node:crypto';
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import rds from 'aws-ssl-profiles';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { migrate } from '../../lib/install/migrate.ts';
 import { connect, connectAlongside } from '../../lib/postgres/connect.ts';
@@ -92,10 +91,19 @@ test('only sslmode=disable turns TLS off for a host that is not loopback', () =>
   expect(ssl('postgres://127.0.0.1.invalid/shop')).toBeTruthy();
   expect(ssl('postgres://db.invalid/shop?sslmode=disable')).toBe(false);
   expect(() => ssl('postgres://db.invalid/shop?sslmode=no-verify')).toThrow('sslmode');
-  expect(tlsFor(['db.invalid'], {}).ca).toEqual(expect.arrayContaining([rootCertificates[0], rds.ca[0]]));
-  const roots = tlsFor(['db.invalid'], {}).ca.map((pem) => new X509Certificate(pem));
-  const added = roots.filter(({ subject }) => subject.includes('il-central-1'));
-  expect(added.map((root) => root.verify(root.publicKey))).toEqual([true, true, true]);
+});
+
+test("trusts Node's authorities and Amazon's global bundle for RDS", () => {
+  const { ca } = tlsFor(['db.invalid'], {});
+  expect(ca).toEqual(expect.arrayContaining([...rootCertificates]));
+  const bundle = ca[rootCertificates.length].replaceAll('\r\n', '\n');
+  expect(hash('sha256', bundle)).toBe('e5bb2084ccf45087bda1c9bffdea0eb15ee67f0b91646106e466714f9de3c7e3');
+  const names = bundle.split(/(?=-----BEGIN)/).map((pem) => new X509Certificate(pem).subject);
+  for (const region of 'us-east-1 ap-east-2 ap-southeast-5 ap-southeast-6 ap-southeast-7 ca-west-1 il-central-1 mx-central-1'.split(
+    ' ',
+  )) {
+    expect(names.filter((name) => name.includes(`Amazon RDS ${region} Root CA`))).toHaveLength(3);
+  }
 });
 
 test.each([
