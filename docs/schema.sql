@@ -76,7 +76,9 @@ alter table outbox_relay.outboxes
   -- What paused the outbox. "pause_reason" is only for people to read.
   add column if not exists pause_cause text,
   -- Set when a table is first bound under a pattern. It keeps the tenants' FIFO ids apart.
-  add column if not exists key_scope text;
+  add column if not exists key_scope text,
+  -- When a destination that deduplicates was last seen to have no subscriber. It is part of each deduplication id.
+  add column if not exists unsubscribed_at timestamptz;
 
 alter table outbox_relay.heartbeats
   -- The fingerprint of the functions that the relay calls, a space, and the relay's id. An upgrade keeps the
@@ -156,7 +158,7 @@ create sequence if not exists outbox_relay.turn_1;
 -- Install the database functions.
 -- Reads one page of the pending rows, oldest first, and names the aggregates that a claim should look at.
 -- It takes no lease, so it can run beside a claim however many dead rows it has to step over.
-create or replace function outbox_relay.scan_1_319d595b(
+create or replace function outbox_relay.scan_1_9176ccf6(
   relay text, lost_tokens text[], lease_ms float8,
   after_order bigint, max_rows int,
   -- On the first page of a pass, the earliest due time to look for. Otherwise null.
@@ -254,7 +256,7 @@ $body$;
 
 -- Puts the delayed rows that have come due, and any row with no order, at the end of their queues.
 -- Until then they are in an index of their own, and cost a claim nothing. The caller holds the outbox's claim lock.
-create or replace function outbox_relay.admit_1_319d595b(
+create or replace function outbox_relay.admit_1_9176ccf6(
   due_since timestamptz, max_rows int, out admitted int, out blocked_by text)
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
@@ -326,7 +328,7 @@ $body$;
 -- Reads the rows that a claim has leased, holding no row lock. Compression hides a payload's size until it is text, so
 -- both limits apply row by row. A row over max_row_bytes comes back with its size but no event, and rows past max_bytes
 -- with neither.
-create or replace function outbox_relay.read_1_319d595b(
+create or replace function outbox_relay.read_1_9176ccf6(
   signature text, token text, ctids tid[], only_sequences bigint[], max_bytes int, max_row_bytes int)
 returns table (
   key text, ctid text, "order" text, sequence text, turn text, attempts int, bytes float8,
@@ -425,7 +427,7 @@ end
 $body$;
 
 -- A leased row's payload in pieces of hex. The first row has none, and says what the payload holds.
-create or replace function outbox_relay.read_pieces_1_319d595b(place tid, sequence bigint, max_bytes int, column_kind
+create or replace function outbox_relay.read_pieces_1_9176ccf6(place tid, sequence bigint, max_bytes int, column_kind
     text)
 returns table (kind varchar, piece text)
 language plpgsql
@@ -462,7 +464,7 @@ $body$;
 
 -- Leases the first free rows of the aggregates that were written to last, and then of those in `keys`.
 -- The keys are only hints: each aggregate is read from its first pending row, so none is ever taken out of turn.
-create or replace function outbox_relay.claim_1_319d595b(
+create or replace function outbox_relay.claim_1_9176ccf6(
   -- What the relay believes of the outbox. Nothing is leased unless all of it still holds.
   source text, destination text, signature text, mapping jsonb,
   -- Every token of a relay starts with its id. Rows leased under a lost token, whose reply never came, are free.
@@ -489,6 +491,7 @@ declare
   lease interval := lease_ms * interval '1 ms';
   clock timestamptz := clock_timestamp();
   state text;
+  unsubscribed_at timestamptz;
   blocked_by text;
   overflowed boolean := false;
   leased_elsewhere boolean := false;
@@ -553,15 +556,15 @@ begin
           and f.proowner = c.relowner and has_schema_privilege(f.proowner, 'outbox_relay', 'usage')
           and has_table_privilege(f.proowner, 'outbox_relay.order_faults'::regclass, 'insert'))
       and not exists (select from outbox_relay.order_faults f where f.outbox = o.number) )) then 'unordered'
-      else 'open' end
-  into state from outbox_relay.outboxes o where o.number = 1;
+      else 'open' end, o.unsubscribed_at
+  into state, unsubscribed_at from outbox_relay.outboxes o where o.number = 1;
   if state is distinct from 'open' or max_rows = 0 then
     return json_build_object('state', coalesce(state, 'changed'));
   end if;
 
   if due_since is not null then
     select overflowed or a.admitted > 0, a.blocked_by into overflowed, blocked_by from
-        outbox_relay.admit_1_319d595b(due_since, 1000) a;
+        outbox_relay.admit_1_9176ccf6(due_since, 1000) a;
   end if;
   if floor is not null then
     front_keys := array(
@@ -736,19 +739,20 @@ end as state
 
   if cardinality(leased_ctids) between 1 and inline_bytes / 500 then
     select case when bool_and(r.id is not null) and sum(r.bytes + 300) <= inline_bytes then json_agg(r) end into events
-    from outbox_relay.read_1_319d595b(null, token, leased_ctids, null, inline_bytes, inline_bytes) r;
+    from outbox_relay.read_1_9176ccf6(null, token, leased_ctids, null, inline_bytes, inline_bytes) r;
   end if;
   return json_build_object(
     'state', state, 'events', events, 'leased', cardinality(leased_ctids),
     'ctids', case when events is null then array_to_string(leased_ctids, ' ') end,
     'follows', follows, 'examined', examined, 'moreKeys', more_keys::text[], 'refusedKeys', refused_keys::text[],
-    'overflowed', overflowed, 'leasedElsewhere', leased_elsewhere, 'blockedBy', blocked_by);
+    'overflowed', overflowed, 'leasedElsewhere', leased_elsewhere, 'blockedBy', blocked_by,
+    'unsubscribedAt', date_part('epoch', unsubscribed_at));
 end
 $body$;
 
 -- Marks leased rows published, or releases them.
 -- The token is the fence: a relay that has lost its lease changes nothing.
-create or replace function outbox_relay.settle_1_319d595b(
+create or replace function outbox_relay.settle_1_9176ccf6(
   published boolean, ctids tid[], orders bigint[], sequences bigint[], tokens text[],
   -- For a mark, the time since the acknowledgement. For a release, the wait before the next attempt.
   delays_ms float8[],
@@ -852,7 +856,7 @@ from unnest(ctids, sequences, tokens, delays_ms) with ordinality lease(ctid, seq
 end
 $body$;
 
-update outbox_relay.outboxes set routines = '319d595b' where number = 1;
+update outbox_relay.outboxes set routines = '9176ccf6' where number = 1;
 
 -- Add the relay's columns.
 alter table "public"."outbox"

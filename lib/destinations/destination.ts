@@ -49,10 +49,8 @@ export interface Destination<E extends Entry = Entry> {
   readonly maxPayloadBytes: number;
   /** True where an acknowledgement proves nothing until a later `check` finds the same destination, with a subscriber. */
   readonly acknowledgesBlindly: boolean;
-  /** True where consumers receive events in the order they were accepted, which relaxed order would defeat. */
+  /** True where consumers receive events in the order they were accepted, and repeats are dropped. */
   readonly keepsOrder: boolean;
-  /** For how long after it accepts an event it may drop the same one as a duplicate. */
-  readonly deduplicationMs: number;
 
   /**
    * Proves that the destination exists and has a subscriber, and returns its identity: where the service allows, one

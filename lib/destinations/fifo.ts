@@ -2,9 +2,6 @@ import { hash } from 'node:crypto';
 import type { OutboxEvent } from '../event/event.ts';
 import type { Batch } from './destination.ts';
 
-/** AWS's five minutes, and a margin. */
-export const DEDUPLICATION_MS = 305_000;
-
 const PLAIN = /^[\w.-]+$/;
 const MAX_ID_LENGTH = 128;
 

@@ -4,7 +4,6 @@ import { MAX_PAYLOAD_BYTES } from '../event/payload.ts';
 import { type Address, parseAddress } from './address.ts';
 import { batchFormat } from './batch.ts';
 import type { Destination, Format, Transport } from './destination.ts';
-import { DEDUPLICATION_MS } from './fifo.ts';
 import { largePayloads } from './large-payloads.ts';
 import { assertSubscribed, inspectSubscribers } from './subscribers.ts';
 
@@ -72,7 +71,6 @@ export function destinationOn(
     maxPayloadBytes: MAX_PAYLOAD_BYTES,
     acknowledgesBlindly: transport.acknowledgesWhenMissing || needsSubscribers,
     keepsOrder: transport.keepsOrder,
-    deduplicationMs: transport.keepsOrder ? DEDUPLICATION_MS : 0,
     async check(signal) {
       const identity = await transport.check(signal);
       if (needsSubscribers) await assertSubscribed(transport, signal);

@@ -11,7 +11,7 @@ export interface OutboxEvent {
   readonly time: string;
   /** Nineteen digits, fixed at the first claim. */
   readonly sequence: string;
-  /** The row's place in its outbox: the same on every retry, and new after a replay. */
+  /** The row's place in its outbox: the same on every retry, and new after a replay or a time with no subscriber. */
   readonly turn: string;
   /** The headers column as text, which may or may not be a JSON object. */
   readonly headers: string | null;

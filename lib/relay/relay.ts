@@ -76,7 +76,7 @@ export class Relay {
     const onProgress = (): void => this.onProgress();
     const log = new RelayLog(options.log, options.observer);
     const settler = new Settler(queues, log, onProgress);
-    const verifier = new Verifier(destination, queues, settler, log, () => {
+    const verifier = new Verifier(destination, store, queues, settler, log, () => {
       this.checked.notify();
       this.sender.work.notify();
     });

@@ -116,7 +116,7 @@ export class Sender {
   /** `sharedBy` is how many entries share the verdict, any one of which may have caused it. */
   private conclude(queue: AggregateQueue, verdict: Verdict, sharedBy: number, now: number): void {
     if (queue.abandoned) {
-      this.settler.releaseQueue(queue, { retryInMs: this.verifier.resendInMs });
+      this.settler.releaseQueue(queue);
     } else if (verdict === 'accepted') {
       this.verifier.accepted(this.queues.advance(queue), now);
     } else if (verdict.kind === 'throttled') {

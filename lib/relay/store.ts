@@ -17,6 +17,8 @@ export interface Store {
   reportTrouble(reports: ReadonlyMap<OutboxStore, Trouble | null>): Promise<void>;
   /** The same for all its outboxes, before any has been bound. */
   reportEarlyTrouble(trouble: Trouble): Promise<void>;
+  /** Gives every pending row a new deduplication id, whichever relay claims it from now on. */
+  renewDeduplicationIds(): Promise<void>;
 }
 
 /** One outbox table. An `OutboxError` from any method says why it cannot be relayed until somebody acts. */

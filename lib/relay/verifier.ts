@@ -5,6 +5,7 @@ import { backoffMs, PROBE_BACKOFF_CAP_MS } from './backoff.ts';
 import type { LeasedRow, Queues } from './queues.ts';
 import type { RelayLog } from './relay-log.ts';
 import type { Settler } from './settler.ts';
+import type { Store } from './store.ts';
 
 const CHECK_TIMEOUT_MS = 5000;
 /** Checks are control-plane calls, of which an account may make few, and each is a CloudTrail event. */
@@ -27,8 +28,6 @@ export class Verifier {
   found = false;
   /** Set while the destination is known to deliver to nobody. */
   noSubscribers: NoSubscribers | undefined;
-  /** The wait before a row whose acknowledgement proved worthless is sent again. */
-  resendInMs: number | undefined;
   private identity: string | undefined;
   private unverified: LeasedRow[] = [];
   private doubted = false;
@@ -37,6 +36,7 @@ export class Verifier {
 
   constructor(
     private readonly destination: Destination,
+    private readonly store: Store,
     private readonly queues: Queues,
     private readonly settler: Settler,
     private readonly log: RelayLog,
@@ -74,7 +74,7 @@ export class Verifier {
     stop.addEventListener('abort', this.work.notify);
     for (let failures = 0; !stop.aborted; ) {
       const startedAt = performance.now();
-      failures = (await this.check()) ? 0 : failures + 1;
+      failures = (await this.check(stop)) ? 0 : failures + 1;
       if (failures > 0) await sleep(this.retryMs(failures, intervalMs), stop);
       while (this.trusted && !stop.aborted) {
         const waitMs = startedAt + this.gapMs(intervalMs) - performance.now();
@@ -83,7 +83,7 @@ export class Verifier {
       }
     }
     // A last check that fails would cost seconds' worth of repeats, so it gets a second try.
-    for (let tries = 0; tries < 2 && this.unverified.length > 0; tries++) await this.check();
+    for (let tries = 0; tries < 2 && this.unverified.length > 0; tries++) await this.check(stop);
     for (const row of this.unverified.splice(0)) this.settler.release(row);
   }
 
@@ -103,13 +103,14 @@ export class Verifier {
     return this.trusted ? Math.min(intervalMs, FAILED_CALL_INTERVAL_MS) : backoffMs(failures, PROBE_BACKOFF_CAP_MS);
   }
 
-  private async check(): Promise<boolean> {
+  private async check(stop: AbortSignal): Promise<boolean> {
     const covered = this.unverified.length;
     this.doubted = false;
     try {
       const identity = await withDeadline(CHECK_TIMEOUT_MS, (signal) => this.destination.check(signal));
-      // A destination that was deleted and made again dropped whatever came in between.
-      if (identity !== (this.identity ?? identity)) this.startOver();
+      // A destination that was deleted and made again dropped whatever came in between. Rows that were claimed as the
+      // last subscriber left have the deduplication ids from before.
+      if (identity !== (this.identity ?? identity) || this.noSubscribers) this.startOver();
       for (const row of this.unverified.splice(0, covered)) this.settler.mark(row);
       if (!this.trusted) this.log.destinationTrouble = null;
       this.identity = identity;
@@ -119,7 +120,7 @@ export class Verifier {
       return true;
     } catch (error) {
       if (error instanceof CheckThrottled && this.found) this.log.checkThrottled(error);
-      else this.failed(error);
+      else await this.failed(error, stop);
       return false;
     } finally {
       this.hurried &&= this.unverified.length > 0 && this.queues.rows === 0;
@@ -127,12 +128,13 @@ export class Verifier {
     }
   }
 
-  private failed(error: unknown): void {
+  private async failed(error: unknown, stop: AbortSignal): Promise<void> {
     this.trusted = false;
     this.noSubscribers = error instanceof NoSubscribers ? error : undefined;
     if (this.noSubscribers) {
       this.found = true;
       this.log.noSubscribers(this.noSubscribers);
+      if (this.destination.keepsOrder) await this.renewDeduplicationIds(stop);
     } else {
       const fatal = error instanceof GoneForGood || (error instanceof OutboxError && !this.found);
       this.log.destinationFailed(1, error, !fatal);
@@ -141,11 +143,22 @@ export class Verifier {
     if (error instanceof OutboxError) this.startOver();
   }
 
+  /** What was accepted and delivered to nobody would be dropped as a duplicate, so no row is released before this. */
+  private async renewDeduplicationIds(stop: AbortSignal): Promise<void> {
+    for (let failures = 0; ; failures++) {
+      try {
+        return await this.store.renewDeduplicationIds();
+      } catch (error) {
+        if (stop.aborted) throw error;
+        this.log.databaseFailed(error);
+        await sleep(backoffMs(failures, PROBE_BACKOFF_CAP_MS), stop);
+      }
+    }
+  }
+
   private startOver(): void {
-    // What was accepted and delivered to nobody would, if sent again at once, be dropped as a duplicate.
-    this.resendInMs = (this.noSubscribers && this.destination.deduplicationMs) || undefined;
     this.queues.abandonAll();
-    for (const row of this.unverified.splice(0)) this.settler.release(row, { retryInMs: this.resendInMs });
+    for (const row of this.unverified.splice(0)) this.settler.release(row);
     this.settler.releaseWaiting();
   }
 }

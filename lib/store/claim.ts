@@ -15,6 +15,7 @@ export type ClaimState = Claim['state'] | 'changed' | 'rebound' | 'unordered';
 interface Reply extends Partial<Omit<Claim, 'state' | 'rows' | 'follows'>> {
   readonly state: ClaimState;
   readonly leased?: number;
+  readonly unsubscribedAt?: number | null;
   readonly events?: ReadRow[] | null;
   readonly ctids?: string | null;
   /** Each key is followed by its sequence. */
@@ -58,7 +59,12 @@ export async function claim(
 
   const read = reply.events ?? (reply.ctids ? await readLeased(outbox, reply.ctids, request) : []);
   if (read.length !== (reply.leased ?? 0)) throw new ClaimInterrupted('a leased row changed before it was read');
-  const origin = { source: binding.source, keyScope: binding.keyScope ?? null, payloadKind };
+  const origin = {
+    source: binding.source,
+    keyScope: binding.keyScope ?? null,
+    payloadKind,
+    unsubscribedAt: reply.unsubscribedAt,
+  };
   const follows = new Map<string, string>();
   for (let index = 0, pairs = reply.follows ?? []; index < pairs.length; index += 2) {
     follows.set(pairs[index] as string, pairs[index + 1] as string);

@@ -66,7 +66,9 @@ async function readLargePayload(outbox: Outbox, row: ReadRow): Promise<void> {
 }
 
 /** What all events of one outbox have in common. */
-export type Origin = Pick<OutboxEvent, 'source' | 'keyScope' | 'payloadKind'>;
+export type Origin = Pick<OutboxEvent, 'source' | 'keyScope' | 'payloadKind'> & {
+  readonly unsubscribedAt?: number | null;
+};
 
 export function claimedRow(row: ReadRow, origin: Origin, maxRowBytes: number): ClaimedRow {
   const { key, ctid, order, sequence, attempts, id } = row;
@@ -85,7 +87,7 @@ export function claimedRow(row: ReadRow, origin: Origin, maxRowBytes: number): C
     aggregateId: row.aggregateId,
     time: row.time,
     sequence: sequence.padStart(SEQUENCE_DIGITS, '0'),
-    turn: row.turn ?? sequence,
+    turn: origin.unsubscribedAt ? `${row.turn ?? sequence} ${origin.unsubscribedAt}` : (row.turn ?? sequence),
     headers: row.headers,
     payload: row.payload,
     payloadKind: origin.payloadKind,

@@ -123,6 +123,16 @@ export class RelayStore implements Store {
     return this.reportTrouble(new Map([...this.served.values()].map((outbox) => [outbox, trouble])));
   }
 
+  async renewDeduplicationIds(): Promise<void> {
+    const numbers = plainArray(
+      [...this.served.values()].filter(({ isBound }) => isBound).map(({ outbox }) => outbox.layout.number),
+    );
+    await this.anyOutbox?.query(
+      'update outbox_relay.outboxes set unsubscribed_at = now() where number = any($1::int[])',
+      [parameter(this.sql, numbers)],
+    );
+  }
+
   private async serve({ outboxes, unmigrated }: Matches): Promise<void> {
     const { sql, options, many } = this;
     const tableOf = (outbox: Outbox): string => joinTableName(outbox.layout.table);

@@ -121,24 +121,59 @@ test.each(['V2 bus', 'FIFO queue', 'FIFO topic'])(
   },
 );
 
-test.each([
+describe.each([
   ['V2 bus', (aws, to, on) => aws.createBusV2(to, on ? {} : { subscribers: [] })],
   ['FIFO topic', (aws, to, on) => aws.createTopic(to, { subscriptions: [on] })],
-])('what a %s accepted as its last subscriber left is not sent again as a duplicate', async (kind, subscribe) => {
-  const { aws, to, sql, drain } = await setUp(KINDS[kind].create);
-  const arn = to.replace(/^\w+:/, '');
-  await put(sql, 'A', 1);
-  aws.intercept(({ entries }) => void (entries.length > 0 && subscribe(aws, arn, false)));
-  await expect(drain()).rejects.toMatchObject({ code: 'NO_SUBSCRIBERS' });
-  aws.intercept();
-  subscribe(aws, arn, true);
+])('what a %s accepted as its last subscriber left is not dropped as a duplicate', (kind, subscribe) => {
+  /** The subscriber leaves during the first send. `fault` applies to each call from then on. */
+  async function leaving(fault) {
+    const scene = await setUp(KINDS[kind].create);
+    const { aws, to, sql, drain } = scene;
+    const arn = to.replace(/^\w+:/, '');
+    let left = false;
+    await put(sql, 'A', 1);
+    aws.intercept((call) => {
+      if (call.entries.length > 0) subscribe(aws, arn, false);
+      left ||= call.entries.length > 0;
+      return left ? fault?.(call) : undefined;
+    });
+    async function expectDeliveryOnReturn() {
+      aws.intercept();
+      subscribe(aws, arn, true);
+      expect(await drain()).toMatchObject({ published: 1 });
+      expect(aws.accepted.map(nameOf)).toEqual(['A1']);
+    }
+    return { ...scene, expectDeliveryOnReturn };
+  }
 
-  const [{ ms }] =
-    await sql`select date_part('epoch', greatest(relay_held_until, now()) - now()) * 1000 as ms from outbox`;
-  aws.skipTime(ms);
-  await sql`update outbox set relay_held_until = now()`;
-  expect(await drain()).toMatchObject({ published: 1 });
-  expect(aws.accepted.map(nameOf)).toEqual(['A1']);
+  test.each([false, true])('with the reply lost: %s', async (dropReply) => {
+    const { drain, expectDeliveryOnReturn } = await leaving(({ entries }) => entries.length > 0 && { dropReply });
+    await expect(drain()).rejects.toMatchObject({ code: 'NO_SUBSCRIBERS' });
+    await expectDeliveryOnReturn();
+  });
+
+  test('when only a later relay sees that it has left', async () => {
+    const stopping = new AbortController();
+    const { aws, drain, expectDeliveryOnReturn } = await leaving(({ entries }) => {
+      stopping.abort();
+      return entries.length > 0 ? undefined : { error: 'outage' };
+    });
+    expect(await drain({ signal: stopping.signal })).toMatchObject({ published: 0 });
+    aws.intercept();
+    await expect(drain()).rejects.toMatchObject({ code: 'NO_SUBSCRIBERS' });
+    await expectDeliveryOnReturn();
+  });
+
+  test('when the database at first fails to record that', async () => {
+    const { sql, drain, expectDeliveryOnReturn } = await leaving();
+    await sql.unsafe(`
+      create sequence tries;
+      create function refuse() returns trigger language plpgsql as $$
+      begin if nextval('tries') < 3 then raise 'not now'; end if; return new; end $$;
+      create trigger refuse before update of unsubscribed_at on outbox_relay.outboxes for each row execute function refuse()`);
+    await expect(drain()).rejects.toMatchObject({ code: 'NO_SUBSCRIBERS' });
+    await expectDeliveryOnReturn();
+  });
 });
 
 test('an older queue gets calls within its limit, and only the row over it is parked', async () => {

@@ -21,6 +21,7 @@ const STATE = [
   'pause_reason',
   'pause_cause',
   'key_scope',
+  'unsubscribed_at',
   'trouble',
   'trouble_code',
   'trouble_at',

@@ -5,7 +5,9 @@ alter table outbox_relay.outboxes
   -- What paused the outbox. "pause_reason" is only for people to read.
   add column if not exists pause_cause text,
   -- Set when a table is first bound under a pattern. It keeps the tenants' FIFO ids apart.
-  add column if not exists key_scope text;
+  add column if not exists key_scope text,
+  -- When a destination that deduplicates was last seen to have no subscriber. It is part of each deduplication id.
+  add column if not exists unsubscribed_at timestamptz;
 
 alter table outbox_relay.heartbeats
   -- The fingerprint of the functions that the relay calls, a space, and the relay's id. An upgrade keeps the

@@ -51,7 +51,7 @@ const SECOND: Migration = {
     exists: [
       relationExists({ schema, name: 'order_faults' }),
       relationExists({ schema, name: 'repairs' }),
-      relationExists({ schema, name: 'outboxes' }, 'key_scope'),
+      relationExists({ schema, name: 'outboxes' }, 'unsubscribed_at'),
       relationExists({ schema, name: 'heartbeats' }, 'functions'),
       functionExists({ schema, name: 'set_local' }),
     ].join('\nand '),

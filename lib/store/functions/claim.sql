@@ -21,6 +21,7 @@ declare
   lease interval := lease_ms * interval '1 ms';
   clock timestamptz := clock_timestamp();
   state text;
+  unsubscribed_at timestamptz;
   blocked_by text;
   overflowed boolean := false;
   leased_elsewhere boolean := false;
@@ -72,8 +73,8 @@ begin
       when (o.source, o.destination) is distinct from (source, destination) then 'rebound'
       when o.paused_at is not null then 'paused'
       when not ({{ordered}}) then 'unordered'
-      else 'open' end
-  into state from outbox_relay.outboxes o where o.number = {{number}};
+      else 'open' end, o.unsubscribed_at
+  into state, unsubscribed_at from outbox_relay.outboxes o where o.number = {{number}};
   if state is distinct from 'open' or max_rows = 0 then
     return json_build_object('state', coalesce(state, 'changed'));
   end if;
@@ -239,6 +240,7 @@ begin
     'state', state, 'events', events, 'leased', cardinality(leased_ctids),
     'ctids', case when events is null then array_to_string(leased_ctids, ' ') end,
     'follows', follows, 'examined', examined, 'moreKeys', more_keys::text[], 'refusedKeys', refused_keys::text[],
-    'overflowed', overflowed, 'leasedElsewhere', leased_elsewhere, 'blockedBy', blocked_by);
+    'overflowed', overflowed, 'leasedElsewhere', leased_elsewhere, 'blockedBy', blocked_by,
+    'unsubscribedAt', date_part('epoch', unsubscribed_at));
 end
 {{quote}}
