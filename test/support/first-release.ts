@@ -1,6 +1,6 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 
@@ -24,7 +24,10 @@ export function firstRelease() {
     maxBuffer: 2 ** 26,
   });
   execFileSync('tar', ['-x', '-C', work], { input });
+  // 0.1.0 took the RDS roots from a package that is no longer a dependency. A loopback server needs none of them.
+  writeFileSync(join(work, 'no-roots.js'), 'export default { ca: [] };');
   buildSync({
+    alias: { 'aws-ssl-profiles': './no-roots.js' },
     absWorkingDir: work,
     entryPoints: ['bin/outbox-relay.ts', 'lib/consumer/index.ts', 'lib/saga/index.ts'],
     outdir: 'dist',
