@@ -211,4 +211,25 @@ describe.skipIf(!hasFirstRelease)('with 0.1.0 built from git', () => {
     expect(sent('sent')).toEqual(['sent3', 'sent1', 'sent4']);
     expect(await migrate(pool, { table: 'outbox' })).toEqual({ outcome: 'unchanged' });
   });
+
+  test.each([
+    ['outbox', 'outbox'],
+    ['captured', 'outbox_relay.captured_1'],
+  ])(
+    'after a rollback its operations reach the %s rows that were written since the upgrade',
+    async (table, storedIn) => {
+      const { sql, command, oldCommand, put } = await restoreFixture();
+      await command(`migrate --table ${table}`);
+      if (table === 'captured') await command('recover --table captured');
+      for (const name of ['a1', 'b1', 'c1']) await put(name, table);
+      await command(`run --table ${table} --source ${table} --to eventbridge:events --drain`);
+      await sql.unsafe(`update ${storedIn} set published_at = null,
+      relay_parked_at = case aggregate_id when 'a' then now() end where aggregate_id in ('a', 'b')`);
+
+      const old = (line) => oldCommand(`${line} --table ${table} --yes`);
+      expect(await old('retry --all --aggregate a')).toContain('Retried 1 event');
+      expect(await old('discard --aggregate b')).toContain('Discarded 1 event');
+      expect(await old('replay --aggregate c')).toMatch(/\b1 event/);
+    },
+  );
 });

@@ -1,6 +1,7 @@
 import type { Queryable } from '../../postgres/connect.ts';
 import { literal } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
+import { microseconds, utcText } from '../../postgres/time.ts';
 import { wrapLines } from '../../postgres/wrap.ts';
 import { createFunctions, functionsOf } from '../../store/functions.ts';
 import type { Registration } from '../../store/registry.ts';
@@ -10,6 +11,10 @@ import type { InstalledFunction } from './installed.ts';
 import type { SchemaState } from './state.ts';
 
 const releasesInUse = sqlFile(import.meta.url, 'releases-in-use.sql');
+const firstReleaseMoment = sqlFile<'name' | 'time' | 'clock' | 'order' | 'turn'>(
+  import.meta.url,
+  'first-release-moment.sql',
+);
 
 /** The fingerprints of the releases that must go on working after an upgrade. Null stands for 0.1.0. */
 export async function findReleasesInUse(
@@ -57,6 +62,24 @@ export function functionChanges(state: SchemaState): Change[] {
       otherFunctions(state).unused.map(({ signature }) => `drop function ${signature}`),
     ),
   ];
+}
+
+/** While 0.1.0 can be rolled back to, its operations must see the rows that are numbered from the clock. */
+export function rollbackChanges(state: SchemaState): Change[] {
+  const { layout } = state;
+  const name = layout.object('moment');
+  const there = otherFunctions(state).kept.find((routine) => routine.name === name);
+  if (!there) return [];
+  const text = wrapLines(
+    firstReleaseMoment({
+      name,
+      time: utcText('now()'),
+      clock: microseconds('now()'),
+      order: literal(layout.object('order')),
+      turn: literal(layout.object('turn')),
+    }),
+  );
+  return change('prepare for a rollback to 0.1.0', [!text.includes(there.body) && text]);
 }
 
 /** 0.1.0 numbers rows from a sequence, which goes with its functions. The column's default has been replaced by now. */

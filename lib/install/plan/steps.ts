@@ -11,7 +11,7 @@ import {
   storageChanges,
   versionChanges,
 } from './changes.ts';
-import { functionChanges, oldSequenceChanges } from './functions.ts';
+import { functionChanges, oldSequenceChanges, rollbackChanges } from './functions.ts';
 import { type IndexBuilds, indexChanges } from './index-changes.ts';
 import type { SchemaState } from './state.ts';
 
@@ -71,6 +71,7 @@ function planOnThisVersion(state: SchemaState, atOnce: boolean): Step[] {
     ...indexes.finish,
     // Without the index on the aggregate, the trigger would scan the table in every writer's commit.
     ...orderChanges(state),
+    ...rollbackChanges(state),
     ...oldSequenceChanges(state),
     ...versionChanges(state),
   ];
