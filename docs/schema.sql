@@ -119,6 +119,36 @@ begin
 end
 $$;
 
+-- Each claim makes the next two checks. They are shared, so that a connection plans them once for all its outboxes.
+-- The signature changes with a table's name, and with any column's name, type or nullability.
+create or replace function outbox_relay.signature_of(relation oid) returns text
+language plpgsql as $$
+begin
+  return (select md5(pg_identify_object_as_address('pg_class'::regclass, relation, 0)::text
+      || string_agg(row(a.attname, a.atttypid, a.atttypmod, a.attnotnull)::text, '' order by a.attnum))
+    from pg_attribute a where a.attrelid = relation and a.attnum > 0 and not a.attisdropped);
+end
+$$;
+
+-- True if the outbox wants no commit-order trigger, or if the trigger fires, runs as the table's owner, could report
+-- a fault, and has reported none.
+create or replace function outbox_relay.keeps_commit_order(outbox_number int) returns boolean
+language plpgsql as $$
+begin
+  return (
+    select o.mapping ->> 'aggregateId' is null or not o.commit_order or exists (
+        select from pg_trigger g join pg_proc f on f.oid = g.tgfoid join pg_class c on c.oid = g.tgrelid
+        where g.tgrelid = o.relation and g.tgname = 'outbox_relay_commit_order' and g.tgenabled in ('A', 'O')
+          and f.proowner = c.relowner and has_schema_privilege(f.proowner, 'outbox_relay', 'usage')
+          and has_table_privilege(f.proowner, 'outbox_relay.order_faults'::regclass, 'insert'))
+      and not exists (select from outbox_relay.order_faults f where f.outbox = o.number)
+      and not exists (
+        select from pg_partition_tree(o.relation) part join pg_trigger g on g.tgrelid = part.relid
+        where g.tgname = 'outbox_relay_commit_order' and g.tgenabled not in ('A', 'O'))
+    from outbox_relay.outboxes o where o.number = outbox_number);
+end
+$$;
+
 insert into outbox_relay.migrations (version) values (2) on conflict do nothing;
 
 -- Create the table.
@@ -155,10 +185,13 @@ insert into outbox_relay.migrations (version) select generate_series(1, 2) on co
 -- Create the sequence that numbers events as they are sent.
 create sequence if not exists outbox_relay.turn_1;
 
+-- Create the sequence that tells a relay of new work.
+create sequence if not exists outbox_relay.commit_ticket_1;
+
 -- Install the database functions.
 -- Reads one page of the pending rows, oldest first, and names the aggregates that a claim should look at.
 -- It takes no lease, so it can run beside a claim however many dead rows it has to step over.
-create or replace function outbox_relay.scan_1_9176ccf6(
+create or replace function outbox_relay.scan_1_392f9f6f(
   relay text, lost_tokens text[], lease_ms float8,
   after_order bigint, max_rows int,
   -- On the first page of a pass, the earliest due time to look for. Otherwise null.
@@ -256,7 +289,7 @@ $body$;
 
 -- Puts the delayed rows that have come due, and any row with no order, at the end of their queues.
 -- Until then they are in an index of their own, and cost a claim nothing. The caller holds the outbox's claim lock.
-create or replace function outbox_relay.admit_1_9176ccf6(
+create or replace function outbox_relay.admit_1_392f9f6f(
   due_since timestamptz, max_rows int, out admitted int, out blocked_by text)
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
@@ -328,7 +361,7 @@ $body$;
 -- Reads the rows that a claim has leased, holding no row lock. Compression hides a payload's size until it is text, so
 -- both limits apply row by row. A row over max_row_bytes comes back with its size but no event, and rows past max_bytes
 -- with neither.
-create or replace function outbox_relay.read_1_9176ccf6(
+create or replace function outbox_relay.read_1_392f9f6f(
   signature text, token text, ctids tid[], only_sequences bigint[], max_bytes int, max_row_bytes int)
 returns table (
   key text, ctid text, "order" text, sequence text, turn text, attempts int, bytes float8,
@@ -352,10 +385,7 @@ begin
   if signature is not null then
     lock table "public"."outbox" in access share mode;
     -- The table was altered after the claim, so the relay would misread its rows.
-    if (select md5(pg_identify_object_as_address('pg_class'::regclass, '"public"."outbox"'::regclass, 0)::text
-      || string_agg(row(a.attname, a.atttypid, a.atttypmod, a.attnotnull)::text, '' order by a.attnum))
-    from pg_attribute a where a.attrelid = '"public"."outbox"'::regclass and a.attnum > 0 and not a.attisdropped) <>
-        signature then return; end if;
+    if outbox_relay.signature_of('"public"."outbox"'::regclass) <> signature then return; end if;
   end if;
 
   for relation, small, key, ctid, "order", sequence, turn, attempts,
@@ -427,7 +457,7 @@ end
 $body$;
 
 -- A leased row's payload in pieces of hex. The first row has none, and says what the payload holds.
-create or replace function outbox_relay.read_pieces_1_9176ccf6(place tid, sequence bigint, max_bytes int, column_kind
+create or replace function outbox_relay.read_pieces_1_392f9f6f(place tid, sequence bigint, max_bytes int, column_kind
     text)
 returns table (kind varchar, piece text)
 language plpgsql
@@ -464,7 +494,7 @@ $body$;
 
 -- Leases the first free rows of the aggregates that were written to last, and then of those in `keys`.
 -- The keys are only hints: each aggregate is read from its first pending row, so none is ever taken out of turn.
-create or replace function outbox_relay.claim_1_9176ccf6(
+create or replace function outbox_relay.claim_1_392f9f6f(
   -- What the relay believes of the outbox. Nothing is leased unless all of it still holds.
   source text, destination text, signature text, mapping jsonb,
   -- Every token of a relay starts with its id. Rows leased under a lost token, whose reply never came, are free.
@@ -543,19 +573,11 @@ begin
   clock := clock_timestamp();
 
   select case
-      when o.relation <> '"public"."outbox"'::regclass or o.mapping <> mapping or (select
-          md5(pg_identify_object_as_address('pg_class'::regclass, '"public"."outbox"'::regclass, 0)::text
-      || string_agg(row(a.attname, a.atttypid, a.atttypmod, a.attnotnull)::text, '' order by a.attnum))
-    from pg_attribute a where a.attrelid = '"public"."outbox"'::regclass and a.attnum > 0 and not a.attisdropped) <>
-        signature then 'changed'
+      when o.relation <> '"public"."outbox"'::regclass or o.mapping <> mapping
+        or outbox_relay.signature_of(o.relation) <> signature then 'changed'
       when (o.source, o.destination) is distinct from (source, destination) then 'rebound'
       when o.paused_at is not null then 'paused'
-      when not ((not o.commit_order or exists (
-        select from pg_trigger g join pg_proc f on f.oid = g.tgfoid join pg_class c on c.oid = g.tgrelid
-        where g.tgrelid = o.relation and g.tgname = 'outbox_relay_commit_order' and g.tgenabled in ('A', 'O')
-          and f.proowner = c.relowner and has_schema_privilege(f.proowner, 'outbox_relay', 'usage')
-          and has_table_privilege(f.proowner, 'outbox_relay.order_faults'::regclass, 'insert'))
-      and not exists (select from outbox_relay.order_faults f where f.outbox = o.number) )) then 'unordered'
+      when not outbox_relay.keeps_commit_order(o.number) then 'unordered'
       else 'open' end, o.unsubscribed_at
   into state, unsubscribed_at from outbox_relay.outboxes o where o.number = 1;
   if state is distinct from 'open' or max_rows = 0 then
@@ -564,7 +586,7 @@ begin
 
   if due_since is not null then
     select overflowed or a.admitted > 0, a.blocked_by into overflowed, blocked_by from
-        outbox_relay.admit_1_9176ccf6(due_since, 1000) a;
+        outbox_relay.admit_1_392f9f6f(due_since, 1000) a;
   end if;
   if floor is not null then
     front_keys := array(
@@ -739,7 +761,7 @@ end as state
 
   if cardinality(leased_ctids) between 1 and inline_bytes / 500 then
     select case when bool_and(r.id is not null) and sum(r.bytes + 300) <= inline_bytes then json_agg(r) end into events
-    from outbox_relay.read_1_9176ccf6(null, token, leased_ctids, null, inline_bytes, inline_bytes) r;
+    from outbox_relay.read_1_392f9f6f(null, token, leased_ctids, null, inline_bytes, inline_bytes) r;
   end if;
   return json_build_object(
     'state', state, 'events', events, 'leased', cardinality(leased_ctids),
@@ -752,7 +774,7 @@ $body$;
 
 -- Marks leased rows published, or releases them.
 -- The token is the fence: a relay that has lost its lease changes nothing.
-create or replace function outbox_relay.settle_1_9176ccf6(
+create or replace function outbox_relay.settle_1_392f9f6f(
   published boolean, ctids tid[], orders bigint[], sequences bigint[], tokens text[],
   -- For a mark, the time since the acknowledgement. For a release, the wait before the next attempt.
   delays_ms float8[],
@@ -856,7 +878,7 @@ from unnest(ctids, sequences, tokens, delays_ms) with ordinality lease(ctid, seq
 end
 $body$;
 
-update outbox_relay.outboxes set routines = '9176ccf6' where number = 1;
+update outbox_relay.outboxes set routines = '392f9f6f' where number = 1;
 
 -- Add the relay's columns.
 alter table "public"."outbox"
@@ -938,15 +960,14 @@ comment on index "public"."outbox_relay_delayed_1_0bb5e908" is
 comment on index "public"."outbox_relay_published_1_504581f0" is
 'outbox-relay index of published events, for cleanup and replay';
 
--- Create the commit-order trigger's sequences.
-create sequence if not exists outbox_relay.commit_ticket_1;
+-- Create the commit-order trigger's sequence.
 create sequence if not exists outbox_relay.commit_mark_1 increment by 2048 minvalue 0;
 
 -- Install the trigger outbox_relay_commit_order.
 -- Neither a clock, an identity nor a transaction id gives commit order: ORMs often insert the event before they lock
 -- the business row. So at commit, a row that another of its aggregate has overtaken moves to the end of the queue.
 -- It runs as the table's owner, because a writer may have only INSERT. It waits for no writer, and raises no error.
-create or replace function "public".outbox_relay_commit_order_1_6bc896f9() returns trigger
+create or replace function "public".outbox_relay_commit_order_1_25c92816() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp
 -- The plans must suit any size of table. A policy that would hide rows is an error, and so is reported.
 set enable_seqscan = off set enable_sort = off set jit = off set row_security = off
@@ -965,14 +986,13 @@ begin
     -- Some ORMs write 0 for a column that they were not given.
     own_order := nullif(new.relay_order, 0);
     -- A relay of many outboxes watches this sequence for commits.
-    ticket := nextval('outbox_relay.turn_1');
+    ticket := nextval('outbox_relay.commit_ticket_1');
     -- A delayed row is given its order when it is due.
     if new.relay_deliver_at is not null then return null; end if;
 
     -- Sequences are shared at once, whatever the snapshot. Each firing draws a ticket, and leaves a mark: the highest
     -- order so far, times 2048, plus the ticket's low bits. Two firings can overwrite each other's marks, so a mark is
     -- trusted only if it bears the ticket before this one. Otherwise the clock stands in for it.
-    ticket := nextval('outbox_relay.commit_ticket_1');
     mark := coalesce(pg_sequence_last_value('outbox_relay.commit_mark_1'), 0);
     clear := mark % 2048 = (ticket - 1) % 2048 and mark / 2048 < own_order;
     if clear then latest := own_order; else latest := greatest(own_order, (date_part('epoch', clock_timestamp()) *
@@ -1141,11 +1161,11 @@ begin
 end
 $body$;
 
-revoke execute on function "public".outbox_relay_commit_order_1_6bc896f9() from public;
+revoke execute on function "public".outbox_relay_commit_order_1_25c92816() from public;
 
 create constraint trigger outbox_relay_commit_order after insert on "public"."outbox"
 deferrable initially deferred for each row
-execute function "public".outbox_relay_commit_order_1_6bc896f9();
+execute function "public".outbox_relay_commit_order_1_25c92816();
 
 -- Otherwise session_replication_role = replica would skip it.
 alter table "public"."outbox" enable always trigger outbox_relay_commit_order;

@@ -52,8 +52,9 @@ export class Poller {
       else if (released) this.scanner.soon();
     });
     this.claimer = new Claimer(this.queues, context);
-    this.scanner = new Scanner(this.queues, this.claimer, context, (keys) => {
+    this.scanner = new Scanner(this.queues, this.claimer, context, (keys, rows) => {
       for (const key of keys) this.wanted.add(key);
+      this.behind ||= rows > SMALL_CLAIM_ROWS;
       this.work.notify();
     });
   }

@@ -43,16 +43,12 @@ export class Pollers {
       this.lastScan = result.catch(() => {});
       return result;
     };
-    const onClaimed = (admitted: number): void => {
-      this.interval.found(admitted, performance.now());
-      shared.onClaimed(admitted);
-    };
     const onFailed = (error: unknown, table: string): void => {
       // A tenant that is dropped just goes.
       if (store.many && codeOf(error) === 'TABLE_MISSING') this.refreshAt = 0;
       else shared.onFailed(error, table);
     };
-    this.context = { ...shared, many: store.many, inTurn, onClaimed, onFailed, polled: () => this.polled };
+    this.context = { ...shared, many: store.many, inTurn, onFailed, polled: () => this.polled };
   }
 
   get all(): Poller[] {
@@ -95,6 +91,7 @@ export class Pollers {
 
   private announce(changes: readonly Change[]): void {
     this.watchedAt = performance.now();
+    this.interval.found(changes.length, this.watchedAt);
     for (const change of changes) {
       this.running.get(change.outbox)?.poller.changed(change);
       this.shared.onChange(change);

@@ -78,7 +78,7 @@ export class Scanner {
     private readonly outbox: OutboxQueues,
     private readonly claimer: Claimer,
     private readonly context: ScannerContext,
-    private readonly offer: (keys: readonly string[]) => void,
+    private readonly offer: (keys: readonly string[], rows: number) => void,
   ) {}
 
   /** Why rows other than parked ones were lately left. */
@@ -157,7 +157,7 @@ export class Scanner {
       const keys = page.keys.filter((key) => !refused.has(key));
       // An aggregate whose queue is full must not hold up the pass.
       for (const key of keys) if (!this.claimer.isFull(key)) this.unclaimed.add(key);
-      if (keys.length > 0 || page.dueInMs === 0) this.offer(keys);
+      if (keys.length > 0 || page.dueInMs === 0) this.offer(keys, page.rows);
       this.context.onScanned();
       while (this.unclaimed.size > (page.last ? 0 : LOW_KEYS) && !stop.aborted) await this.work.wait();
     }

@@ -71,6 +71,8 @@ export interface ScanRequest extends Claimant {
 export interface ScanPage {
   /** Aggregates with a row that nobody holds, oldest first. */
   readonly keys: readonly string[];
+  /** How many pending rows it read. */
+  readonly rows: number;
   readonly last: boolean;
   /** Whether this relay holds some of the rows, and whether another does. */
   readonly leasedHere: boolean;

@@ -8,6 +8,8 @@ import type { Outbox } from './outbox.ts';
 
 const sourceClashes = sqlFile<'captures'>(import.meta.url, 'source-clashes.sql');
 
+const BINDING = 'source, destination as to, key_scope as "keyScope"';
+
 /** Where an outbox's events go, and under what name. */
 export interface Binding {
   readonly source: string;
@@ -36,7 +38,7 @@ export async function bindingFor(outbox: Outbox, { table, source, to }: Binding 
 /** The bindings of outboxes in one database. */
 export async function readBindings(outboxes: readonly Outbox[]): Promise<Map<number, Binding>> {
   const rows = await outboxes[0]?.query<Required<Binding> & { number: number }>(
-    `select number, source, destination as to, key_scope as "keyScope" from outbox_relay.outboxes
+    `select number, ${BINDING} from outbox_relay.outboxes
     where number = any($1::text::int[]) and source is not null`,
     [`{${outboxes.map(({ layout }) => layout.number)}}`],
   );
@@ -53,13 +55,13 @@ export async function bind(outbox: Outbox, wanted: Binding, rebind = false): Pro
   if (before && sameBinding(before, wanted)) return before;
   if (before && !rebind) throw boundElsewhere(before, wanted);
   if (before?.source !== wanted.source) await assertSourceIsFit(outbox, wanted.source);
-  await outbox.query(
+  const [written] = await outbox.query<Binding>(
     `update outbox_relay.outboxes
     set source = $2, destination = $3, key_scope = case when source is null then $5 else key_scope end
-    where number = $1 and (source is null or $4)`,
+    where number = $1 and (source is null or $4) returning ${BINDING}`,
     [outbox.layout.number, wanted.source, wanted.to, rebind, wanted.keyScope ?? null],
   );
-  const after = await readBinding(outbox);
+  const after = written ?? (await readBinding(outbox));
   if (after && !sameBinding(after, wanted)) throw boundElsewhere(after, wanted);
   return after ?? wanted;
 }
@@ -93,10 +95,16 @@ export async function assertSourceIsFit(outbox: Outbox, source: string): Promise
 
 /** The other outboxes whose events could have the same source and id as this one's. */
 export async function findSourceClashes(outbox: Outbox, source: string): Promise<string[]> {
-  const [capturing] = await outbox.query("select where to_regclass('outbox_relay.captures') is not null");
-  const captures = capturing
+  const parameters = [outbox.layout.number, source];
+  const [shared] = await outbox.query<{ capturing: boolean }>(
+    `select to_regclass('outbox_relay.captures') is not null as capturing
+    from outbox_relay.outboxes where number <> $1 and source = $2 limit 1`,
+    parameters,
+  );
+  if (!shared) return [];
+  const captures = shared.capturing
     ? 'outbox_relay.captures'
     : '(select 0 as number, 0::regclass as source, null::jsonb as readings)';
-  const rows = await outbox.query<{ name: string }>(sourceClashes({ captures }), [outbox.layout.number, source]);
+  const rows = await outbox.query<{ name: string }>(sourceClashes({ captures }), parameters);
   return rows.map(({ name }) => name);
 }

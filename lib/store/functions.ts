@@ -1,11 +1,9 @@
 import { hash } from 'node:crypto';
 import { LOCK_SPACE } from '../postgres/advisory-locks.ts';
-import { signatureOf } from '../postgres/catalogue.ts';
 import { dollarTag, literal } from '../postgres/quote.ts';
 import { type SqlTemplate, sqlFile } from '../postgres/sql-file.ts';
 import { microseconds, secondsBetween } from '../postgres/time.ts';
 import { ROW_BACKOFF_CAP_MS } from '../relay/backoff.ts';
-import { keepsCommitOrder } from '../table/commit-order.ts';
 import { FRONT, FRONT_END, type Layout } from '../table/layout.ts';
 
 /** In the order in which they must be created. */
@@ -17,6 +15,12 @@ const TEMPLATES = {
   claim: sqlFile<string>(import.meta.url, 'functions/claim.sql'),
   settle: sqlFile<string>(import.meta.url, 'functions/settle.sql'),
 } satisfies Record<string, SqlTemplate<string>>;
+const TEMPLATES_HASH = hash(
+  'sha256',
+  Object.values(TEMPLATES)
+    .map(({ source }) => source)
+    .join(),
+);
 const leaseState = sqlFile<'longestBackoffMs'>(import.meta.url, 'functions/lease-state.sql');
 const settings = sqlFile(import.meta.url, 'functions/settings.sql');
 
@@ -35,12 +39,17 @@ export interface OutboxFunctions {
 
 /** The names of the database functions that this release's relay calls for an outbox. */
 export function functionsOf(layout: Layout): OutboxFunctions {
-  const fingerprint = hash('sha256', render(layout, namesOf(layout, '')).join()).slice(0, 8);
+  const fingerprint = hash('sha256', TEMPLATES_HASH + JSON.stringify(valuesOf(layout))).slice(0, 8);
   return { fingerprint, names: namesOf(layout, fingerprint) };
 }
 
 export function createFunctions(layout: Layout): string[] {
-  return render(layout, functionsOf(layout).names);
+  const { names } = functionsOf(layout);
+  const values = { ...valuesOf(layout), ...names };
+  const quote = dollarTag(Object.values(values).join());
+  return Object.entries(TEMPLATES).map(([name, template]) =>
+    template({ ...values, quote, name: names[name as FunctionName] }),
+  );
 }
 
 function namesOf(layout: Layout, fingerprint: string): OutboxFunctions['names'] {
@@ -48,27 +57,21 @@ function namesOf(layout: Layout, fingerprint: string): OutboxFunctions['names'] 
   return Object.fromEntries(names);
 }
 
-function render(layout: Layout, names: OutboxFunctions['names']): string[] {
-  const values = { ...tableValues(layout), ...eventValues(layout), ...names };
-  const quote = dollarTag(Object.values(values).join());
-  return Object.entries(TEMPLATES).map(([name, template]) =>
-    template({ ...values, quote, name: names[name as FunctionName] }),
-  );
-}
+const valuesOf = (layout: Layout): Record<string, string | number> => ({
+  ...tableValues(layout),
+  ...eventValues(layout),
+});
 
 function tableValues(layout: Layout): Record<string, string | number> {
   const t = layout.row('t');
   const { relation, number } = layout;
-  const regclass = `${literal(relation)}::regclass`;
   const deletes = layout.mapping.published === 'delete';
   const published = layout.markPublished("now() - lease.delay_ms * interval '1 ms'");
   return {
     settings: settings(),
     table: relation,
-    regclass,
+    regclass: `${literal(relation)}::regclass`,
     number,
-    signature: signatureOf(regclass),
-    ordered: keepsCommitOrder(layout, 'o'),
     sequence: literal(layout.object('turn')),
     lockSpace: LOCK_SPACE,
     key: t.key,

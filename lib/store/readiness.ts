@@ -1,6 +1,5 @@
 import { OutboxError } from '../errors.ts';
 import { joinTableName } from '../postgres/catalogue.ts';
-import { keepsCommitOrder } from '../table/commit-order.ts';
 import { checkFields } from '../table/recognition/fit.ts';
 import type { Outbox } from './outbox.ts';
 
@@ -21,7 +20,7 @@ export async function findStop(outbox: Outbox): Promise<OutboxError | undefined>
   }
   const [found] = await outbox.query<{ installed: boolean; ordered: boolean | null; fault: string | null }>(
     `select (select bool_and(to_regproc(name) is not null) from unnest($2::text::text[]) name) as installed,
-      ${keepsCommitOrder(layout, 'o')} as ordered,
+      outbox_relay.keeps_commit_order(o.number) as ordered,
       (select min(f.reason) from outbox_relay.order_faults f where f.outbox = o.number) as fault
     from outbox_relay.outboxes o where o.number = $1`,
     [layout.number, `{${Object.values(outbox.functions.names)}}`],

@@ -3,7 +3,7 @@ import { joinTableName } from '../postgres/catalogue.ts';
 import { connectLike, disconnect, type Sql } from '../postgres/connect.ts';
 import { sqlFile } from '../postgres/sql-file.ts';
 import type { Beat, Change, OutboxStore, Store, Trouble } from '../relay/store.ts';
-import { ORDER_TRIGGER } from '../table/commit-order.ts';
+import { ORDER_TRIGGER } from '../table/indexes.ts';
 import { isPattern } from '../table/pattern.ts';
 import { type Binding, bindingFor, boundElsewhere, readBindings, sameBinding } from './binding.ts';
 import { array, parameter, plainArray } from './call.ts';
@@ -169,7 +169,7 @@ async function findCommitSequences(outboxes: readonly Outbox[]): Promise<Map<num
   const rows = await outboxes[0]?.query<{ number: number; sequence: number }>(
     `select o.number, s.oid as sequence from outbox_relay.outboxes o
     join pg_trigger on tgrelid = o.relation and tgname = $1
-    join pg_class s on s.relnamespace = 'outbox_relay'::regnamespace and s.relname = 'turn_' || o.number`,
+    join pg_class s on s.relnamespace = 'outbox_relay'::regnamespace and s.relname = 'commit_ticket_' || o.number`,
     [ORDER_TRIGGER],
   );
   return new Map(rows?.map(({ number, sequence }) => [number, sequence]));

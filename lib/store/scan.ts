@@ -84,6 +84,7 @@ export class Scans {
     if (last) this.end(pass);
     return {
       keys: reply.keys ?? [],
+      rows: reply.rows_read,
       last,
       leasedHere: reply.leased_here ?? false,
       leasedElsewhere: reply.leased_elsewhere ?? false,

@@ -6,6 +6,7 @@ import { markersOf } from './mapping.ts';
 /** Begins the name of every index and trigger that the relay puts on a table. */
 export const PREFIX = 'outbox_relay_';
 export const GUARD_TRIGGER = `${PREFIX}needs_these_columns`;
+export const ORDER_TRIGGER = `${PREFIX}commit_order`;
 
 export function shortHash(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 8);

@@ -42,10 +42,12 @@ insert into outbox_relay.migrations (version) select generate_series(1, ${state.
 }
 
 export function sequenceChanges({ layout, installed }: SchemaState): Change[] {
-  const turn = layout.object('turn');
-  return change('create the sequence that numbers events as they are sent', [
-    !installed.relations.some(({ name }) => name === turn) && `create sequence if not exists ${turn}`,
-  ]);
+  const create = (sequence: string): string | false =>
+    !installed.relations.some(({ name }) => name === sequence) && `create sequence if not exists ${sequence}`;
+  return [
+    ...change('create the sequence that numbers events as they are sent', [create(layout.object('turn'))]),
+    ...change('create the sequence that tells a relay of new work', [create(layout.object('commit_ticket'))]),
+  ];
 }
 
 export function columnChanges(state: SchemaState): Change[] {

@@ -4,6 +4,7 @@ import { sqlFile } from '../../postgres/sql-file.ts';
 import { functionsOf } from '../../store/functions.ts';
 import type { Layout } from '../../table/layout.ts';
 import { markersOf } from '../../table/mapping.ts';
+import { SHARED_FUNCTIONS } from './versions.ts';
 
 const lackedPrivileges = sqlFile(import.meta.url, 'lacked-privileges.sql');
 
@@ -39,7 +40,10 @@ export function privilegesOf(layout: Layout, relayColumns: readonly string[]): P
     columns,
   });
   const markers = markersOf(layout.mapping).map(({ column }) => column);
-  const functions = ['outbox_relay.set_local', ...Object.values(functionsOf(layout).names)];
+  const functions = [
+    ...SHARED_FUNCTIONS.map((name) => `outbox_relay.${name}`),
+    ...Object.values(functionsOf(layout).names),
+  ];
   const { references } = layout.table;
   const schemas = new Set(['outbox_relay', layout.table.schema, ...references.map(({ schema }) => schema)]);
   return [
@@ -57,6 +61,7 @@ export function privilegesOf(layout: Layout, relayColumns: readonly string[]): P
     ),
     { action: 'usage', kind: 'sequence', object: layout.object('turn') },
     { action: 'update', kind: 'sequence', object: layout.object('turn') },
+    { action: 'usage', kind: 'sequence', object: layout.object('commit_ticket') },
     // PUBLIC has this by default, unless the default privileges were changed.
     ...functions.map((object) => ({ action: 'execute', kind: 'function', object }) as const),
     table('outbox_relay.migrations', 'select'),

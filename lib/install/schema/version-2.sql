@@ -48,4 +48,32 @@ begin
 end
 $$;
 
+-- Each claim makes the next two checks. They are shared, so that a connection plans them once for all its outboxes.
+-- The signature changes with a table's name, and with any column's name, type or nullability.
+create or replace function outbox_relay.signature_of(relation oid) returns text
+language plpgsql as $$
+begin
+  return {{signature}};
+end
+$$;
+
+-- True if the outbox wants no commit-order trigger, or if the trigger fires, runs as the table's owner, could report
+-- a fault, and has reported none.
+create or replace function outbox_relay.keeps_commit_order(outbox_number int) returns boolean
+language plpgsql as $$
+begin
+  return (
+    select o.mapping ->> 'aggregateId' is null or not o.commit_order or exists (
+        select from pg_trigger g join pg_proc f on f.oid = g.tgfoid join pg_class c on c.oid = g.tgrelid
+        where g.tgrelid = o.relation and g.tgname = '{{trigger}}' and g.tgenabled in ('A', 'O')
+          and f.proowner = c.relowner and has_schema_privilege(f.proowner, 'outbox_relay', 'usage')
+          and has_table_privilege(f.proowner, 'outbox_relay.order_faults'::regclass, 'insert'))
+      and not exists (select from outbox_relay.order_faults f where f.outbox = o.number)
+      and not exists (
+        select from pg_partition_tree(o.relation) part join pg_trigger g on g.tgrelid = part.relid
+        where g.tgname = '{{trigger}}' and g.tgenabled not in ('A', 'O'))
+    from outbox_relay.outboxes o where o.number = outbox_number);
+end
+$$;
+
 insert into outbox_relay.migrations (version) values (2) on conflict do nothing;

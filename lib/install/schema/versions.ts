@@ -1,5 +1,7 @@
+import { signatureOf } from '../../postgres/catalogue.ts';
 import { functionExists, relationExists, type SchemaObject } from '../../postgres/schema-objects.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
+import { ORDER_TRIGGER } from '../../table/indexes.ts';
 import type { Layout } from '../../table/layout.ts';
 import { OWN_MARKER } from '../../table/mapping.ts';
 
@@ -17,7 +19,11 @@ export interface Migration {
 /** Columns that a service's own relay may have made before, and that this one shares. */
 export const LEASE_COLUMNS = ['relay_claimed_at', 'relay_claimed_by'];
 
+/** In the relay's own schema, for all outboxes. */
+export const SHARED_FUNCTIONS = ['set_local', 'signature_of', 'keeps_commit_order'];
+
 const schema = 'outbox_relay';
+const secondRegistry = sqlFile<'signature' | 'trigger'>(import.meta.url, 'version-2.sql');
 
 const FIRST: Migration = {
   registry: {
@@ -53,10 +59,11 @@ const SECOND: Migration = {
       relationExists({ schema, name: 'repairs' }),
       relationExists({ schema, name: 'outboxes' }, 'unsubscribed_at'),
       relationExists({ schema, name: 'heartbeats' }, 'functions'),
-      functionExists({ schema, name: 'set_local' }),
+      ...SHARED_FUNCTIONS.map((name) => functionExists({ schema, name })),
     ].join('\nand '),
-    create: sqlFile(import.meta.url, 'version-2.sql')(),
-    drop: 'drop table if exists outbox_relay.order_faults, outbox_relay.repairs;\ndrop function if exists outbox_relay.set_local',
+    create: secondRegistry({ signature: signatureOf('relation'), trigger: ORDER_TRIGGER }),
+    drop: `drop table if exists outbox_relay.order_faults, outbox_relay.repairs;
+drop function if exists ${SHARED_FUNCTIONS.map((name) => `${schema}.${name}`).join(', ')}`,
   },
   columns: () => ({}),
 };

@@ -3,8 +3,7 @@ import { dollarQuoted, identifier } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { microseconds } from '../../postgres/time.ts';
 import { wrapLines } from '../../postgres/wrap.ts';
-import { ORDER_TRIGGER } from '../../table/commit-order.ts';
-import { GUARD_TRIGGER } from '../../table/indexes.ts';
+import { GUARD_TRIGGER, ORDER_TRIGGER } from '../../table/indexes.ts';
 import { OWN_MARKER } from '../../table/mapping.ts';
 import { type Change, change } from '../plan/change.ts';
 import { otherFunctions } from '../plan/functions.ts';
@@ -113,25 +112,21 @@ on ${layout.relation} for each statement when (false) execute function ${GUARD_F
 
 /** Under the table's lock, so that no open transaction has an order before the first mark. */
 function markChanges({ layout, installed, oid }: SchemaState): Change[] {
-  const [tickets, mark] = [layout.object('commit_ticket'), layout.object('commit_mark')];
-  const lacks = (sequence: string): boolean => !installed.relations.some(({ name }) => name === sequence);
+  const mark = layout.object('commit_mark');
+  if (installed.relations.some(({ name }) => name === mark)) return [];
   // A restored table may hold orders from a clock that was ahead of this one.
   const start = `select setval('${mark}', 2048 * greatest(${microseconds('clock_timestamp()')}, (
   select max(t.relay_order + 0) from ${layout.relation} t where ${layout.row('t').queued})))`;
   return change(
-    "create the commit-order trigger's sequences",
-    [
-      lacks(tickets) && `create sequence if not exists ${tickets}`,
-      lacks(mark) && `create sequence if not exists ${mark} increment by 2048 minvalue 0`,
-      lacks(mark) && oid !== undefined && wrapLines(start),
-    ],
+    "create the commit-order trigger's sequence",
+    [`create sequence if not exists ${mark} increment by 2048 minvalue 0`, oid !== undefined && wrapLines(start)],
     true,
   );
 }
 
 function ownerChanges({ layout, writers }: SchemaState): Change[] {
   if (!writers || writers.ownerHasRights) return [];
-  const sequences = ['turn', 'commit_ticket', 'commit_mark'].map((name) => layout.object(name)).join(', ');
+  const sequences = ['commit_ticket', 'commit_mark'].map((name) => layout.object(name)).join(', ');
   const privileges = [
     'usage on schema outbox_relay',
     `usage, update on sequence ${sequences}`,

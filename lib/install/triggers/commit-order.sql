@@ -20,14 +20,13 @@ begin
     -- Some ORMs write 0 for a column that they were not given.
     own_order := nullif(new.relay_order, 0);
     -- A relay of many outboxes watches this sequence for commits.
-    ticket := nextval({{turn}});
+    ticket := nextval({{tickets}});
     -- A delayed row is given its order when it is due.
     if new.relay_deliver_at is not null then return null; end if;
 
     -- Sequences are shared at once, whatever the snapshot. Each firing draws a ticket, and leaves a mark: the highest
     -- order so far, times 2048, plus the ticket's low bits. Two firings can overwrite each other's marks, so a mark is
     -- trusted only if it bears the ticket before this one. Otherwise the clock stands in for it.
-    ticket := nextval({{tickets}});
     mark := coalesce(pg_sequence_last_value({{mark}}), 0);
     clear := mark % 2048 = (ticket - 1) % 2048 and mark / 2048 < own_order;
     if clear then latest := own_order; else latest := greatest(own_order, {{clock}}); end if;

@@ -4,10 +4,10 @@ with recursive family(oid) as (
 ), ours as (
   select relname, c.oid, n.oid as schema from pg_class c join pg_namespace n on n.oid = relnamespace
   where nspname = 'outbox_relay'
-    and relname in ('order_faults', 'turn_' || $2::int, 'commit_ticket_' || $2::int, 'commit_mark_' || $2::int)
+    and relname in ('order_faults', 'commit_ticket_' || $2::int, 'commit_mark_' || $2::int)
 )
 select pg_get_userbyid(relowner) as owner,
-  (select count(*) = 4 and bool_and(has_schema_privilege(relowner, schema, 'usage') and case relname
+  (select count(*) = 3 and bool_and(has_schema_privilege(relowner, schema, 'usage') and case relname
       when 'order_faults' then has_table_privilege(relowner, oid, 'insert') and has_table_privilege(relowner, oid, 'select')
       else has_sequence_privilege(relowner, oid, 'usage') and has_sequence_privilege(relowner, oid, 'update') end)
     from ours) as "ownerHasRights",

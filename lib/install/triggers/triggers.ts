@@ -2,8 +2,7 @@ import { dollarTag, identifier, literal } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { microseconds } from '../../postgres/time.ts';
 import { wrapLines } from '../../postgres/wrap.ts';
-import { ORDER_TRIGGER } from '../../table/commit-order.ts';
-import { PREFIX, shortHash } from '../../table/indexes.ts';
+import { ORDER_TRIGGER, PREFIX, shortHash } from '../../table/indexes.ts';
 import type { Layout } from '../../table/layout.ts';
 
 const commitOrderSql = sqlFile<string>(import.meta.url, 'commit-order.sql');
@@ -56,7 +55,6 @@ export function orderTrigger(layout: Layout): Trigger {
     table: layout.relation,
     tableName: literal(layout.relation),
     number: String(layout.number),
-    turn: literal(layout.object('turn')),
     tickets: literal(layout.object('commit_ticket')),
     mark: literal(layout.object('commit_mark')),
     clock: CLOCK,

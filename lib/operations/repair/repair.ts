@@ -54,7 +54,7 @@ export const repair = defineOperation({
       changes: `${identifier(column)} = ${newValue(layout, column, bytes, parameters)}, ${RETRY}`,
       number: layout.number,
       payloadKind: layout.payloadKind,
-      sequence: layout.object('turn'),
+      sequence: layout.object('commit_ticket'),
     });
     const [changed] = await outbox.query<{ id: string }>(statement, parameters.values, BITMAP_PLANS).catch((error) => {
       throw REFUSED.test(codeOf(error) ?? '')

@@ -71,7 +71,7 @@ export async function requeue(outbox: Outbox, locators: string[]): Promise<Batch
   });
   const [batch] = await outbox.query<Batch & { replayed: number }>(
     text,
-    [locators, layout.object('turn')],
+    [locators, layout.object('commit_ticket')],
     INDEX_PLANS,
   );
   return batch as Batch & { replayed: number };

@@ -54,7 +54,11 @@ export async function amend(
     if (changedIds.length >= STEP_ROWS) return { ...progress, changed: changedIds.length, worklist };
     const locators = await readWorklist(outbox, worklist, BATCH_ROWS);
     if (locators.length === 0) break;
-    const [batch] = await outbox.query<{ ids: string[] }>(text, [locators, layout.object('turn')], INDEX_PLANS);
+    const [batch] = await outbox.query<{ ids: string[] }>(
+      text,
+      [locators, layout.object('commit_ticket')],
+      INDEX_PLANS,
+    );
     changedIds.push(...(batch?.ids ?? []));
     worklist = { ...worklist, position: worklist.position + locators.length };
   }

@@ -69,10 +69,11 @@ begin
   clock := clock_timestamp();
 
   select case
-      when o.relation <> {{regclass}} or o.mapping <> mapping or {{signature}} <> signature then 'changed'
+      when o.relation <> {{regclass}} or o.mapping <> mapping
+        or outbox_relay.signature_of(o.relation) <> signature then 'changed'
       when (o.source, o.destination) is distinct from (source, destination) then 'rebound'
       when o.paused_at is not null then 'paused'
-      when not ({{ordered}}) then 'unordered'
+      when not outbox_relay.keeps_commit_order(o.number) then 'unordered'
       else 'open' end, o.unsubscribed_at
   into state, unsubscribed_at from outbox_relay.outboxes o where o.number = {{number}};
   if state is distinct from 'open' or max_rows = 0 then

@@ -19,7 +19,7 @@ begin
   if signature is not null then
     lock table {{table}} in access share mode;
     -- The table was altered after the claim, so the relay would misread its rows.
-    if {{signature}} <> signature then return; end if;
+    if outbox_relay.signature_of({{regclass}}) <> signature then return; end if;
   end if;
 
   for relation, small, key, ctid, "order", sequence, turn, attempts,
