@@ -218,13 +218,10 @@ describe.skipIf(!hasFirstRelease)('with 0.1.0 built from git', () => {
   ])(
     'after a rollback its operations reach the %s rows that were written since the upgrade',
     async (table, storedIn) => {
-      const { sql, command, oldCommand, put } = await restoreFixture();
+      const { sql, command, oldCommand } = await restoreFixture();
       await command(`migrate --table ${table}`);
-      if (table === 'captured') await command('recover --table captured');
-      for (const name of ['a1', 'b1', 'c1']) await put(name, table);
-      await command(`run --table ${table} --source ${table} --to eventbridge:events --drain`);
-      await sql.unsafe(`update ${storedIn} set published_at = null,
-      relay_parked_at = case aggregate_id when 'a' then now() end where aggregate_id in ('a', 'b')`);
+      await sql.unsafe(`insert into ${storedIn} (aggregate_id, event_type, payload, relay_parked_at, published_at)
+        values ('a', 'test', '1', now(), null), ('b', 'test', '1', null, null), ('c', 'test', '1', null, now())`);
 
       const old = (line) => oldCommand(`${line} --table ${table} --yes`);
       expect(await old('retry --all --aggregate a')).toContain('Retried 1 event');
