@@ -25,9 +25,11 @@ export function firstRelease() {
   });
   execFileSync('tar', ['-x', '-C', work], { input });
   // 0.1.0 took the RDS roots from a package that is no longer a dependency. A loopback server needs none of them.
-  writeFileSync(join(work, 'no-roots.js'), 'export default { ca: [] };');
+  const roots = join(work, 'node_modules/aws-ssl-profiles');
+  mkdirSync(roots, { recursive: true });
+  writeFileSync(join(roots, 'package.json'), '{ "main": "index.js" }');
+  writeFileSync(join(roots, 'index.js'), 'exports.ca = [];');
   buildSync({
-    alias: { 'aws-ssl-profiles': './no-roots.js' },
     absWorkingDir: work,
     entryPoints: ['bin/outbox-relay.ts', 'lib/consumer/index.ts', 'lib/saga/index.ts'],
     outdir: 'dist',
