@@ -21,6 +21,8 @@ export class OutboxQueues {
   readonly byKey = new Map<string, AggregateQueue>();
   /** Queues with unsent rows. */
   readonly unsent = new Set<AggregateQueue>();
+  /** Those of them that have no row in flight. */
+  readonly ready = new Set<AggregateQueue>();
   /** Rows that are leased and not yet settled. */
   held = 0;
   accepted = 0;
@@ -88,21 +90,19 @@ export interface Call {
   readonly rows: number;
 }
 
-/** Every aggregate that the relay has unsent rows of, in all its outboxes, taking turns. */
+/** Every aggregate that the relay has unsent rows of. Outboxes take turns, and so do the aggregates of each. */
 export class Queues {
   rows = 0;
   bytes = 0;
   readonly outboxes = new Set<OutboxQueues>();
-  /** Queues that have a row to send and none in flight. */
-  private readonly ready = new Set<AggregateQueue>();
+  /** How many queues wait for a call. */
+  readyCount = 0;
+  /** The outboxes that have such a queue. */
+  private readonly turns = new Set<OutboxQueues>();
 
-  get readyCount(): number {
-    return this.ready.size;
-  }
-
-  /** Queues that wait for a call. */
-  waiting(): AggregateQueue[] {
-    return [...this.ready];
+  /** The queues that wait for a call, in their turn. */
+  *waiting(): Generator<AggregateQueue> {
+    for (const outbox of this.turns) yield* outbox.ready;
   }
 
   push(row: LeasedRow): void {
@@ -115,15 +115,15 @@ export class Queues {
     this.bytes += row.bytes;
     if (queue.rows.length > 1) return;
     queue.outbox.unsent.add(queue);
-    this.ready.add(queue);
+    this.addReady(queue);
   }
 
-  /** Fills one call from the queues that have waited longest. Those that must not be sent are returned apart. */
+  /** Fills one call from the queues whose turn it is. Those that must not be sent are returned apart. */
   take({ maxEntries, maxBytes, maxRows, combine }: CallLimits, now: number): Call & { stale: AggregateQueue[] } {
     const call = { queues: [] as AggregateQueue[], entries: [] as Entry[], rows: 0, stale: [] as AggregateQueue[] };
     let room = maxEntries;
     let bytes = 0;
-    for (const queue of this.ready) {
+    for (const queue of this.waiting()) {
       const { head } = queue;
       if (head.sendBy <= now || queue.outbox.halted) {
         call.stale.push(queue);
@@ -141,8 +141,10 @@ export class Queues {
       call.queues.push(queue);
       call.entries.push(entry);
       call.rows += queue.inFlight;
-      this.ready.delete(queue);
+      this.deleteReady(queue);
     }
+    const served = call.queues.at(-1)?.outbox;
+    if (served && this.turns.delete(served)) this.turns.add(served);
     return call;
   }
 
@@ -160,7 +162,7 @@ export class Queues {
   /** Sends the queue to the back of the ready ones. */
   requeue(queue: AggregateQueue): void {
     queue.inFlight = 0;
-    if (queue.rows.length > 0) this.ready.add(queue);
+    if (queue.rows.length > 0) this.addReady(queue);
     else queue.outbox.unsent.delete(queue);
   }
 
@@ -169,7 +171,7 @@ export class Queues {
     const rows = this.remove(queue, queue.rows.length);
     queue.tail = queue.lastAccepted;
     queue.suspects = 0;
-    this.ready.delete(queue);
+    this.deleteReady(queue);
     this.requeue(queue);
     return rows;
   }
@@ -180,6 +182,18 @@ export class Queues {
       for (const queue of outbox.unsent) queue.abandoned = true;
       outbox.byKey.clear();
     }
+  }
+
+  private addReady(queue: AggregateQueue): void {
+    this.turns.add(queue.outbox);
+    queue.outbox.ready.add(queue);
+    this.readyCount += 1;
+  }
+
+  private deleteReady(queue: AggregateQueue): void {
+    const { outbox } = queue;
+    if (outbox.ready.delete(queue)) this.readyCount -= 1;
+    if (outbox.ready.size === 0) this.turns.delete(outbox);
   }
 
   private remove(queue: AggregateQueue, count: number): LeasedRow[] {

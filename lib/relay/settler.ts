@@ -63,7 +63,7 @@ export class Settler {
 
   /** Releases every unsent row that is not in flight, of one outbox or of all. */
   releaseWaiting(outbox?: OutboxQueues): void {
-    for (const queue of this.queues.waiting()) if (!outbox || queue.outbox === outbox) this.releaseQueue(queue);
+    for (const queue of outbox?.ready ?? this.queues.waiting()) this.releaseQueue(queue);
   }
 
   /** Runs until `stop`, then until nothing is left or `graceMs` have passed. Leases not settled by then run out. */
