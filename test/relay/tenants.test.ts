@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { migrate } from '../../lib/index.ts';
+import { operatorOf } from '../operations/scene.ts';
 import { createScene } from './scene.ts';
 
 const PATTERN = { table: 'tenant_*.outbox', source: 'saas/{schema}' };
@@ -113,6 +114,19 @@ test("a tenant's late commit and its delayed event are found", async () => {
     values ('A', 't', '{}', (date_part('epoch', now() - interval '10 s') * 1e6)::bigint)`;
   await sql`insert into tenant_2.outbox (event_type, payload, relay_deliver_at) values ('t', '{}', now() + '1.5 s')`;
   await expect.poll(() => sources().sort()).toEqual(['saas/tenant_1', 'saas/tenant_2', 'saas/tenant_2']);
+});
+
+test('a retry and a replay in a quiet tenant are noticed without a commit of its writers', async () => {
+  const { sql, pool, start, write, sources } = await createTenants(2);
+  await write(1);
+  await sql`update tenant_1.outbox set relay_parked_at = now()`;
+  start({ ...PATTERN, lease: '3s' });
+  await write(2);
+  await expect.poll(async () => (await sql`select from tenant_2.outbox where published_at is not null`).length).toBe(1);
+  await operatorOf(pool, 'tenant_1.outbox').finish('retry', {});
+  await expect.poll(sources).toEqual(['saas/tenant_2', 'saas/tenant_1']);
+  await operatorOf(pool, 'tenant_2.outbox').replay();
+  await expect.poll(sources).toEqual(['saas/tenant_2', 'saas/tenant_1', 'saas/tenant_2']);
 });
 
 test("tenants' FIFO groups never collide, and an outbox that was already bound keeps its own", async () => {
