@@ -51,6 +51,18 @@ test('published events come newest first, by time, type or id, and a search says
   expect(await found({ type: 'rare', after: hurried.next })).toMatchObject({ events: [{}], searched: { rows: 297 } });
 });
 
+test('parked events behind a backlog are found in the first slice, which holds no other row', async () => {
+  const { sql, outbox } = await createOperatorScene();
+  await fill(sql, 5000, 'g');
+  for (const n of [1, 2]) await put(sql, 'A', n);
+  await sql`update outbox set relay_parked_at = now() where aggregate_id = 'A'`;
+  expect(await search(outbox, { state: 'parked', limit: 10, maxMs: 0 })).toMatchObject({
+    matches: [{ summary: { state: 'parked' } }, { summary: { state: 'parked' } }],
+    next: null,
+    searched: { rows: 2, timedOut: false },
+  });
+});
+
 test('parked events are grouped by cause, with what waits behind them, and a cause selects its events', async () => {
   const { sql, ask, command } = await createOperatorScene();
   for (const aggregate of ['A', 'B', 'C', 'D']) for (const n of [1, 2, 3]) await put(sql, aggregate, n);

@@ -22,13 +22,14 @@ export function rangesOf(layout: Layout, state: ListedState): Range[] {
   const t = layout.row('t');
   const states = statesOf(layout);
   // "+ 0" selects the index on the order alone.
-  const queued = split({ where: t.queued, value: 't.relay_order + 0', type: 'bigint', order: 't.relay_order + 0' });
+  const byOrder = { value: 't.relay_order + 0', type: 'bigint', order: 't.relay_order + 0' };
   const byDueTime = { value: 't.relay_deliver_at', type: 'timestamptz', order: 't.relay_deliver_at, t.relay_order' };
   switch (state) {
     case 'parked':
-      return queued;
+      // No index holds only these. The scan drops the other pending rows, far faster than slices would pass over them.
+      return split({ ...byOrder, where: states.parked });
     case 'pending':
-      return [...queued, { ...byDueTime, where: comeDue(layout) }];
+      return [...split({ ...byOrder, where: t.queued }), { ...byDueTime, where: comeDue(layout) }];
     case 'delayed':
       return [{ ...byDueTime, where: states.delayed }];
     case 'discarded': {

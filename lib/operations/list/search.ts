@@ -5,7 +5,7 @@ import { STEP_MS } from '../operation.ts';
 import { described, type FoundRow } from '../rows/describe.ts';
 import { INDEX_PLANS, Parameters } from '../rows/query.ts';
 import { type Filters, filtered } from '../rows/selection.ts';
-import { creationTime, statesOf } from '../rows/states.ts';
+import { creationTime } from '../rows/states.ts';
 import { type ListedState, type Range, rangesOf } from './ranges.ts';
 
 const searchSql = sqlFile<
@@ -98,7 +98,7 @@ export async function search(
 
 async function readSlice(
   outbox: Outbox,
-  { state, since, until, ids, maxBytes, ...filters }: Search,
+  { since, until, ids, maxBytes, ...filters }: Search,
   range: Range,
   from: Position,
   sliceRows: number,
@@ -107,7 +107,7 @@ async function readSlice(
   const { layout } = outbox;
   const parameters = new Parameters();
   const within = [range.where];
-  const matches = [filtered(layout, filters, parameters), state === 'parked' ? statesOf(layout).parked : 'true'];
+  const matches = [filtered(layout, filters, parameters)];
   if (from.value)
     within.push(
       `${range.value} ${range.descending ? '<=' : '>='} ${parameters.add(from.value, `text::${range.type}`)}`,
