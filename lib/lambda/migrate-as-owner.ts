@@ -77,13 +77,15 @@ export async function maintainTenants(
     const { unmigrated } = await findOutboxes(sql, settings.table);
     return migrateTenants(sql, { ...options, only: new Set(unmigrated.map(({ table }) => table)) }, invocation);
   });
-  if (settings.repair && result.outcome !== 'unchanged') await applyRepairRight(settings);
+  if (settings.repair && result.outcome !== 'unchanged') await applyRepairRight(settings, invocation);
   return result;
 }
 
 /** A relay that logs in as the owner always has the database's half of this right. */
-export async function applyRepairRight(settings: MigrationSettings): Promise<void> {
+export async function applyRepairRight(settings: MigrationSettings, { log }: Invocation): Promise<void> {
   const [relay, owner] = await Promise.all([baseUserOf(settings), baseUserOf(ownerLogin(settings))]);
   if (relay === undefined || relay === owner) return;
-  await asOwner(settings, (sql) => setRepairRight(sql, settings.table, relay, settings.repair));
+  const errors = await asOwner(settings, (sql) => setRepairRight(sql, settings.table, relay, settings.repair));
+  for (const [table, error] of errors)
+    log.error('The right to repair could not be changed', { table, reason: messageOf(error) });
 }

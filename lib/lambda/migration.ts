@@ -30,7 +30,7 @@ export const outboxResource: Resource<Settings> = {
     if (waiting && step.justStarted) return undefined;
     if (settings.migrate) {
       if (!(await migrateForDeployment(settings, step))) return undefined;
-      if (settings.repair || previous?.repair) await applyRepairRight(settings);
+      if (settings.repair || previous?.repair) await applyRepairRight(settings, step);
     }
     // With the relay's own credentials, which proves them before the first event depends on them.
     const held = await withDatabase(settings, {}, async (sql) => {
