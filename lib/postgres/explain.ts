@@ -31,6 +31,10 @@ const KNOWN: Readonly<Record<string, readonly [code: string, remedy: string]>> =
   '42501': ['DATABASE_PRIVILEGE', 'Grant it, or connect as the role that owns the table.'],
   '42P01': ['SCHEMA_DRIFT', DRIFT],
   '42703': ['SCHEMA_DRIFT', DRIFT],
+  '42883': [
+    'SCHEMA_DRIFT',
+    'If one of the relay\'s functions was dropped, run "outbox-relay migrate" on the same table.',
+  ],
 };
 
 /** Gives a database error its remedy, where the user has one. Any other error is returned as it is. */

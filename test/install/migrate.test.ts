@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { inspectSchema } from '../../lib/install/diagnose.ts';
 import { migrate } from '../../lib/install/migrate.ts';
 import { printMigration } from '../../lib/install/print.ts';
-import { MIGRATIONS } from '../../lib/install/schema/versions.ts';
+import { MIGRATIONS, SHARED_FUNCTIONS } from '../../lib/install/schema/versions.ts';
 import { findRows } from '../../lib/operations/rows/find.ts';
 import { relationExists } from '../../lib/postgres/schema-objects.ts';
 import { openOutbox } from '../../lib/store/open.ts';
@@ -161,7 +161,7 @@ test('drift is reported and repaired', async () => {
       'functions',
     ],
     [`comment on index ${indexesOf(outbox.layout)[0].name} is 'outbox-relay {'`, 'comment'],
-    ['drop function outbox_relay.set_local', 'own schema'],
+    ...SHARED_FUNCTIONS.map((name) => [`drop function outbox_relay.${name}`, 'own schema']),
     ['alter table outbox alter relay_order drop default', 'defaults'],
     ['alter table outbox drop relay_held_until cascade', 'columns'],
   ]) {

@@ -74,6 +74,20 @@ test('a missing function is named as the cause, not retried in silence', async (
   await expect.poll(names).toEqual(['A1', 'A2']);
 });
 
+test.each(['signature_of', 'keeps_commit_order'])(
+  'the missing function %s stops the outbox until migrate',
+  async (name) => {
+    const { sql, pool, names, trouble } = await running();
+    await sql.unsafe(`drop function outbox_relay.${name}`);
+    await put(sql, 'A', 2);
+    await expect
+      .poll(trouble)
+      .toEqual({ code: 'SCHEMA_DRIFT', trouble: expect.stringContaining('outbox-relay migrate') });
+    await migrate(pool, { table: 'outbox' });
+    await expect.poll(names).toEqual(['A1', 'A2']);
+  },
+);
+
 test('a disabled commit-order trigger stops the outbox until migrate', async () => {
   const { sql, pool, names, trouble } = await running();
   await sql`alter table outbox disable trigger all`;
