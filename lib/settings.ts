@@ -148,6 +148,7 @@ export function parseSettings<Schema extends z.ZodType>(
   const result = schema.safeParse(input);
   if (result.success) return result.data;
   const mistakes = result.error.issues.map(({ path, message }) => {
+    if (path.length === 0) return message;
     // An issue's own input may have been converted already.
     const value = valueAt(input, path);
     const typed = path.at(-1) === 'to' && typeof value === 'string' ? withoutSecrets(value) : value;
