@@ -9,6 +9,7 @@ import { lockMigrations, retryWhileBusy, runAll } from './apply/locks.ts';
 import { LongRunning, type LongRunningOptions } from './apply/long-running.ts';
 import { numberBacklog } from './apply/numbering.ts';
 import { preflight } from './checks/preflight.ts';
+import type { Scan } from './checks/rows.ts';
 import { type OutboxDefinition, readSchemaState, type SchemaState } from './plan/state.ts';
 import { plan, type Step, statementsOf } from './plan/steps.ts';
 import { MIGRATIONS, type Migration } from './schema/versions.ts';
@@ -49,7 +50,8 @@ export async function migrate(
       lockMigrations(tx, wanted.role).then(() => readSchemaState(tx, wanted, migrations)),
     );
     if (plan(before).length === 0) return { outcome: 'unchanged' };
-    for (const note of await preflight(sql, before, wanted, (work) => slow.scan(work))) wanted.onProgress?.(note);
+    const scan = await scanFor(slow, before, wanted);
+    for (const note of await preflight(sql, before, wanted, scan)) wanted.onProgress?.(note);
     if (!(await takeSteps(sql, slow, wanted, migrations))) return { outcome: 'unchanged' };
     return { outcome: before.oid === undefined ? 'created' : before.adopting ? 'adopted' : 'updated' };
   } catch (error) {
@@ -58,6 +60,20 @@ export async function migrate(
   } finally {
     await slow.close();
   }
+}
+
+/**
+ * Among many tables, one that is locked is given up here, because the checks would wait for it without limit. A small one
+ * is read through the pool: a connection of its own would cost more than the checks.
+ */
+async function scanFor(
+  slow: LongRunning,
+  state: SchemaState,
+  { table, lockSmallTable }: MigrateOptions & Strategy,
+): Promise<Scan> {
+  const brief: Scan = (work) =>
+    retryWhileBusy(slow.sql, table, (tx) => runAll(tx, ["set local lock_timeout = '1s'"]).then(() => work(tx)));
+  return lockSmallTable && (await brief((tx) => isSmall(tx, state))) ? brief : (work) => slow.scan(work);
 }
 
 /** Plans afresh in each turn, since a racing migration may have taken the step. True if there was any to take. */
@@ -120,7 +136,10 @@ export async function outboxTableStatements(sql: Queryable, wanted: OutboxDefini
   return statementsOf(plan(await readSchemaState(sql, wanted)));
 }
 
-async function isSmall(sql: Queryable, { oid, layout }: SchemaState): Promise<boolean> {
-  if (layout.table.partitioned) return false;
-  return (await sql`select where pg_relation_size(${oid as number}::oid) <= ${SMALL_TABLE_BYTES}`).count > 0;
+/** Waits for a lock on the table, or on any of its partitions. */
+async function isSmall(sql: Queryable, { installed, layout }: SchemaState): Promise<boolean> {
+  const [{ bytes }] = await sql<[{ bytes: number }]>`
+    select sum(pg_relation_size(leaf))::float8 as bytes
+    from unnest(${`{${installed.leaves.map(({ oid }) => oid)}}`}::text::oid[]) leaf`;
+  return !layout.table.partitioned && bytes <= SMALL_TABLE_BYTES;
 }

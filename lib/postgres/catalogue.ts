@@ -116,8 +116,11 @@ export function describeTables(
 
 export async function findTable(sql: Queryable, text: string): Promise<FoundTable | undefined> {
   const { schema, name } = splitTableName(text);
-  const named = 'c.relname = $1 and coalesce(n.nspname = $2, pg_table_is_visible(c.oid))';
-  return (await describeTables(sql, named, [name, schema]))[0];
+  const found =
+    schema === null
+      ? describeTables(sql, 'c.relname = $1 and pg_table_is_visible(c.oid)', [name])
+      : describeTables(sql, 'c.relname = $1 and n.nspname = $2', [name, schema]);
+  return (await found)[0];
 }
 
 /** The table of that name, or those that match a pattern. No pattern matches a partition, a system table or one of ours. */

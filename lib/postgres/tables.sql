@@ -1,19 +1,12 @@
--- Describes tables from the catalogue alone, so it takes no lock on them.
-with recursive layers(oid, base, required, defaulted) as (
-  -- A domain may stand on another, and each may add NOT NULL or a default. They are resolved once, for all columns.
-  select oid, typbasetype, typnotnull, typdefault is not null from pg_type where typtype = 'd'
-  union all
-  select layers.oid, typbasetype, required or typnotnull, defaulted or typdefault is not null
-  from layers join pg_type below on below.oid = layers.base where typtype = 'd'
-), domains as materialized (
-  select layers.* from layers join pg_type below on below.oid = layers.base where typtype <> 'd')
+-- Describes tables from the catalogue alone, so it takes no lock on them. With a schema for each tenant the catalogue is
+-- large, so every part is a lookup from the table. OFFSET 0 keeps the planner from turning one into a join.
 select c.oid, n.nspname as schema, c.relname as name, c.relkind = 'p' as partitioned,
   current_setting('server_encoding') as encoding,
   {{signature}} as signature,
   (select coalesce(json_agg(json_build_object(
       'name', a.attname,
       'type', case when base.typtype = 'e' then 'enum' else base.typname end,
-      'nullable', not (a.attnotnull or domains.required is true),
+      'nullable', not (a.attnotnull or base.required),
       'declared', format_type(a.atttypid, a.atttypmod),
       'castTo', case when base.typtype = 'e' and base.oid <> a.atttypid
         then format('%s.%I', base.typnamespace::regnamespace, base.typname) end,
@@ -26,10 +19,19 @@ select c.oid, n.nspname as schema, c.relname as name, c.relkind = 'p' as partiti
             on classid = 'pg_attrdef'::regclass and objid = d.oid and refclassid = 'pg_class'::regclass
           join pg_sequence on seqrelid = refobjid
           where d.adrelid = c.oid and d.adnum = a.attnum) then 'sequence'
-        when a.atthasdef or domains.defaulted then 'default' end) order by a.attnum), '[]')
-    from pg_attribute a left join domains on domains.oid = a.atttypid,
-      -- OFFSET 0 keeps this a lookup by oid. As a join, it would read all of pg_type for every table.
-      lateral (select * from pg_type where oid = coalesce(domains.base, a.atttypid) offset 0) base
+        when a.atthasdef or base.defaulted then 'default' end) order by a.attnum), '[]')
+    from pg_attribute a, lateral (
+      -- A domain may stand on another, and each may add NOT NULL or a default.
+      with recursive layers as (
+        select oid, typname, typnamespace, typtype, typbasetype, typnotnull as required,
+          typdefault is not null as defaulted
+        from pg_type where oid = a.atttypid
+        union all
+        select below.oid, below.typname, below.typnamespace, below.typtype, below.typbasetype,
+          required or below.typnotnull, defaulted or below.typdefault is not null
+        from layers, lateral (select * from pg_type where oid = layers.typbasetype offset 0) below
+        where layers.typtype = 'd')
+      select * from layers where typtype <> 'd') base
     where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped) as columns,
   (select coalesce(json_agg(a.attname order by array_position(k.conkey, a.attnum)), '[]')
     from pg_constraint k join pg_attribute a on a.attrelid = k.conrelid and a.attnum = any(k.conkey)
@@ -45,7 +47,16 @@ select c.oid, n.nspname as schema, c.relname as name, c.relkind = 'p' as partiti
       order by home.nspname, child.relname, k.conname), '[]')
     from pg_constraint k join pg_class child on child.oid = k.conrelid
     join pg_namespace home on home.oid = child.relnamespace
-    where c.oid in (k.confrelid, pg_partition_root(k.confrelid)) and k.contype = 'f' and k.conparentid = 0
+    -- No index finds a foreign key by the table that it refers to, but pg_depend does.
+    where k.oid = any(array(
+        with recursive family(oid) as (
+          select c.oid union all
+          select inhrelid from family, lateral (select inhrelid from pg_inherits where inhparent = family.oid offset 0) i)
+        select objid from family, lateral (
+          select objid from pg_depend
+          where refclassid = 'pg_class'::regclass and refobjid = family.oid and classid = 'pg_constraint'::regclass
+          offset 0) dependent))
+      and c.oid in (k.confrelid, pg_partition_root(k.confrelid)) and k.contype = 'f' and k.conparentid = 0
   ) as "references"
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
 where c.relkind in ('r', 'p') and {{condition}}

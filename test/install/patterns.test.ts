@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { setRepairRight } from '../../lib/lambda/repair-right.ts';
 import { migrateMatching, migrateOutbox, printOutboxMigration } from '../../lib/operations/migrate.ts';
 import { uninstallMatching } from '../../lib/operations/uninstall.ts';
 import { drain, insertNumbers, PLAIN_TABLE, reusingDatabase } from '../adoption/service.ts';
@@ -28,6 +29,30 @@ test('a broken table stops no other, and pending rows keep their order in small 
   const { code, stdout } = await runCommand(['migrate', '--table', table], { DATABASE_URL: service.url });
   expect(code).toBe(1);
   expect(stdout).toMatch(/^tenant_a.outbox: unchanged\ntenant_b.outbox: failed. .*\ntenant_c.outbox: unchanged\n$/);
+});
+
+test('a locked table is given up, although the checks of its rows would wait for it', async () => {
+  const service = await freshService(`${tenant('a') + tenant('b')} alter table tenant_a.outbox drop sent_at`);
+  const holder = await service.sql.reserve();
+  onTestFinished(() => holder`rollback`.then(() => holder.release()));
+  await holder`begin`;
+  await holder`lock table tenant_a.outbox`;
+  expect((await migrateMatching(service.pool, { table })).tables).toMatchObject([
+    { outcome: 'failed', error: { code: 'TABLE_BUSY' } },
+    { outcome: 'adopted' },
+  ]);
+});
+
+test('the right to repair is given past a broken tenant', async () => {
+  const service = await freshService(tenant('a') + tenant('b'));
+  await migrateMatching(service.pool, { table });
+  await service.run('alter table tenant_a.outbox rename payload to body');
+  const role = 'pg_monitor';
+  expect([...(await setRepairRight(service.pool, table, role, true)).keys()]).toEqual(['tenant_a.outbox']);
+  expect(await service.value(`select has_column_privilege('${role}', 'tenant_b.outbox', 'payload', 'update')`)).toBe(
+    true,
+  );
+  await expect(setRepairRight(service.pool, 'tenant_a.outbox', role, true)).rejects.toThrow('"payload"');
 });
 
 test('it can leave new tables alone, and removes what a dropped tenant has left', async () => {

@@ -8,8 +8,12 @@ import { parseMapping } from '../../table/mapping.ts';
 /** Numbers below this are counted up from 1. The rest are made from a table's name, where there is no database to ask. */
 const FIRST_DERIVED_NUMBER = 100_000_000;
 const INDEX_NUMBER = `substring(relname from '^${PREFIX}[a-z]+_([0-9]{1,9})_')::int`;
-/** A query: the outbox numbers that the names of indexes hold. Every outbox has a "line" index. */
-export const INDEXED_NUMBERS = `select ${INDEX_NUMBER} from pg_class where relname ~ '^${PREFIX}line_[0-9]{1,9}_'`;
+/**
+ * A query: the outbox numbers that the names of indexes hold. Every outbox has a "line" index. This reads a name for each
+ * outbox, and a regular expression that captures would cost ten times as much as split_part.
+ */
+export const INDEXED_NUMBERS = `select split_part(relname, '_', 4)::int from pg_class
+  where relname ~ '^${PREFIX}line_[0-9]{1,9}_'`;
 
 /** Begins the comment on each of the relay's indexes. CREATE TABLE ... LIKE renames an index, but copies its comment. */
 export const COMMENT_PREFIX = 'outbox-relay ';
@@ -87,7 +91,7 @@ async function findHolder(sql: Queryable, number: number): Promise<{ oid: number
 async function nextNumber(sql: Queryable, registry: boolean): Promise<number> {
   const used = [
     INDEXED_NUMBERS,
-    "select substring(relname from 6)::int from pg_class where relname ~ '^turn_[0-9]{1,9}$' and relkind = 'S'",
+    "select split_part(relname, '_', 2)::int from pg_class where relname ~ '^turn_[0-9]{1,9}$' and relkind = 'S'",
     ...(registry ? ['select number from outbox_relay.outboxes'] : []),
   ];
   const [{ next }] = await sql.unsafe<[{ next: number }]>(

@@ -3,7 +3,9 @@ with recursive family(oid) as (
   select $1::oid union all select inhrelid from pg_inherits join family on inhparent = family.oid
 ), leaves as (
   select c.oid::bigint, nspname as schema, relname as name
-  from family join pg_class c using (oid) join pg_namespace n on n.oid = relnamespace
+  -- OFFSET 0 keeps this a lookup by oid. As a join, it could read all of pg_class.
+  from family, lateral (select * from pg_class where oid = family.oid offset 0) c
+  join pg_namespace n on n.oid = relnamespace
   where relkind = 'r'
 ), indexes as (
   select nspname as schema, relname as name, indisvalid as valid, relispartition as attached,

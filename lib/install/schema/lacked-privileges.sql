@@ -3,8 +3,11 @@ select wanted.n::int - 1 as n
 from rows from (json_to_recordset($1::text::json) as (action text, kind text, object text, columns text[]))
   with ordinality wanted(action, kind, object, columns, n)
 left join pg_namespace home on nspname = (parse_ident(object))[1]
-left join pg_class c on relnamespace = home.oid and relname = (parse_ident(object))[2]::name
-left join pg_proc p on pronamespace = home.oid and proname = (parse_ident(object))[2]::name
+-- OFFSET 0 keeps these lookups by name. As joins, they would read every tenant's tables and functions.
+left join lateral (
+  select oid from pg_class where relnamespace = home.oid and relname = (parse_ident(object))[2]::name offset 0) c on true
+left join lateral (
+  select oid from pg_proc where pronamespace = home.oid and proname = (parse_ident(object))[2]::name offset 0) p on true
 where case
   when kind = 'schema' then has_schema_privilege($2::name, home.oid, action)
   when kind = 'function' then has_function_privilege($2::name, p.oid, action)

@@ -1,3 +1,4 @@
+import { identifier } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { secondsBetween } from '../../postgres/time.ts';
 import type { Outbox } from '../../store/outbox.ts';
@@ -34,12 +35,13 @@ export interface TableActivity {
   readonly queueIndexBytes: number;
 }
 
-export const queueIndexOf = ({ layout }: Outbox): string | undefined =>
-  indexesOf(layout).find(({ name }) => name.includes('_line_'))?.name;
+/** With its schema, and quoted. */
+export const queueIndexOf = ({ layout }: Outbox): string =>
+  identifier(layout.table.schema, indexesOf(layout).find(({ name }) => name.includes('_line_'))?.name ?? '');
 
 export async function readTableActivity(outbox: Outbox): Promise<TableActivity> {
   const [activity] = await outbox.query<TableActivity>(tableActivitySql(), [
-    outbox.layout.number,
+    outbox.layout.relation,
     queueIndexOf(outbox),
   ]);
   return activity as TableActivity;

@@ -1,7 +1,6 @@
 import { captureFindings } from '../../capture/status.ts';
 import type { Finding } from '../../errors.ts';
 import { inspectSchema } from '../../install/diagnose.ts';
-import { identifier } from '../../postgres/quote.ts';
 import { findSourceClashes, readBinding, sameBinding } from '../../store/binding.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { findStop } from '../../store/readiness.ts';
@@ -79,10 +78,9 @@ async function indexes(outbox: Outbox): Promise<Outcome[]> {
     });
   }
   if (queueIndexBytes > BLOATED_BYTES + pending * BLOATED_BYTES_A_ROW) {
-    const index = identifier(outbox.layout.table.schema, queueIndexOf(outbox) ?? '');
     findings.push({
       problem: `The index of pending rows takes ${size(queueIndexBytes)} for ${count(pending, 'row')}, as it does after a large backlog.`,
-      remedy: `Run REINDEX INDEX CONCURRENTLY ${index} to get the space back.`,
+      remedy: `Run REINDEX INDEX CONCURRENTLY ${queueIndexOf(outbox)} to get the space back.`,
     });
   }
   return orElse(findings.map(warning), `Autovacuum is on, with ${count(deadRows, 'dead row')} to remove.`);

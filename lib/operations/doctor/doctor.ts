@@ -8,8 +8,11 @@ import { outboxChecks } from './checks.ts';
 import { failed, failure, type Outcome, ok, warning } from './outcome.ts';
 import { connection, destinations, transactions, transport } from './shared-checks.ts';
 
-/** Under a pattern, no more outboxes are checked in depth after this long. */
-const GROUP_MS = 10_000;
+/**
+ * Under a pattern, no more outboxes are checked in depth after this long. With one more statement at its longest, the
+ * admin function still answers in time.
+ */
+const GROUP_MS = 120_000;
 const SHOWN_FINDINGS = 20;
 
 export interface Check extends Outcome {
