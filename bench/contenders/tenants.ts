@@ -1,3 +1,4 @@
+import { createDefaultTable, defaultTable } from '../../lib/table/default-table.ts';
 import type { Database } from '../harness/bench.ts';
 import { type Contender, SOURCE } from './contender.ts';
 import { bundleProgram } from './lambda.ts';
@@ -15,11 +16,7 @@ export function tenants(count: number): Contender & { createTables(database: Dat
     name: `outbox-relay, ${count} outboxes`,
     async createTables({ sql }) {
       for (const schema of schemas) {
-        await sql.unsafe(`
-          create schema ${schema};
-          create table ${schema}.outbox (
-            id uuid primary key, aggregate_type text, aggregate_id text, event_type text not null, payload jsonb not null,
-            headers jsonb, created_at timestamptz not null default now(), published_at timestamptz)`);
+        await sql.unsafe(`create schema ${schema}; ${createDefaultTable(defaultTable({ schema, name: 'outbox' }))}`);
       }
     },
     install: (database) => outboxRelay(database, 'migrate', '--table', PATTERN),

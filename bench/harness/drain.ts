@@ -64,7 +64,7 @@ async function fill(database: Database, contender: Contender, shape: Shape): Pro
 }
 
 /** The time of the first look at the database that finds every event recorded as sent. */
-async function recorded({ sql }: Database, contender: Contender): Promise<number> {
+export async function recorded({ sql }: Database, contender: Contender): Promise<number> {
   using connection = await sql.reserve();
   // The statistics are from before the drain, and would have each look read the whole table.
   await connection`set enable_seqscan = off`;

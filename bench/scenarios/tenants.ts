@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Contender } from '../contenders/contender.ts';
 import { tenants } from '../contenders/tenants.ts';
 import type { Bench, Database } from '../harness/bench.ts';
-import { drainInstalled } from '../harness/drain.ts';
+import { drainInstalled, recorded } from '../harness/drain.ts';
 import { now } from '../harness/ledger.ts';
 import { goLive } from '../harness/live.ts';
 import { figure, printTable, printTarget } from '../harness/report.ts';
@@ -35,6 +36,28 @@ async function idleLoad(bench: Bench, { name }: Database, quietMs: number) {
   return { connections: Math.max(before.connections, after.connections), idleRate };
 }
 
+async function everyday(bench: Bench, contender: Contender, database: Database, duration: number) {
+  await using live = await goLive(bench, contender, database);
+  // Before the writers start, whose transactions would reach the statistics up to ten seconds late.
+  const { idleRate, connections } = await idleLoad(bench, database, duration);
+  await live.stream(sleep(duration), 200, (n) => n);
+  const steady = await live.stream(sleep(duration), 200, (n) => n);
+  const busy = await idleLoad(bench, database, 0);
+  // The next relay would send unmarked events again, under numbers that its own run uses.
+  await recorded(database, contender);
+  return { idleRate, steady, connections: Math.max(connections, busy.connections), megabytes: live.peakMegabytes() };
+}
+
+/** The others' latency over a relay's first seconds, when it has yet to use any of their outboxes. */
+async function besideFlood(bench: Bench, contender: Contender, database: Database, count: number, duration: number) {
+  const flood = bench.scaled(1_000_000);
+  await using live = await goLive(bench, contender, database);
+  await live.restart(() => live.bulk(flood, (n) => (n % Math.ceil(flood / 10)) * count));
+  await live.started();
+  const { p99 } = await live.stream(sleep(duration), 200, (n) => n * count + 1 + (n % (count - 1)));
+  return { flood, p99, megabytes: live.peakMegabytes() };
+}
+
 async function measure(bench: Bench, count: number) {
   const contender = tenants(count);
   const duration = bench.scaled(5000, 1000);
@@ -45,25 +68,11 @@ async function measure(bench: Bench, count: number) {
   const added = Object.entries(await catalogue(database)).map(
     ([kind, total]) => `${figure(total - before[kind])} ${kind}`,
   );
+  const usual = await everyday(bench, contender, database, duration);
   const drained = await drainInstalled(bench, contender, database, { events: bench.scaled(100_000) });
-
-  await using live = await goLive(bench, contender, database);
-  // Before the writers start, whose transactions would reach the statistics up to ten seconds late.
-  const idle = await idleLoad(bench, database, duration);
-  await live.stream(sleep(duration), 200, (n) => n);
-  const steady = await live.stream(sleep(duration), 200, (n) => n);
-  const { connections } = await idleLoad(bench, database, 0);
-  const results = { count, migrateMs, added, drained, steady, ...idle };
-  results.connections = Math.max(idle.connections, connections);
-  const peak = () => Math.max(drained.peakMegabytes, live.peakMegabytes());
-  if (count === 1) return { ...results, megabytes: peak() };
-
-  const others = (n: number) => n * count + 1 + (n % (count - 1));
-  const flood = bench.scaled(1_000_000);
-  await live.restart(() => live.bulk(flood, (n) => (n % Math.ceil(flood / 10)) * count));
-  await live.started();
-  const beside = await live.stream(sleep(duration), 200, others);
-  return { ...results, megabytes: peak(), flood, beside };
+  const flooded = count > 1 ? await besideFlood(bench, contender, database, count, duration) : undefined;
+  const megabytes = Math.max(usual.megabytes, drained.peakMegabytes, flooded?.megabytes ?? 0);
+  return { ...usual, count, migrateMs, added, drained, flooded, megabytes };
 }
 
 export async function run(bench: Bench): Promise<void> {
@@ -90,5 +99,8 @@ export async function run(bench: Bench): Promise<void> {
   printTarget('p50 against a single outbox', many.steady.p50 / one.steady.p50, { atMost: 2, unit: 'x' });
   const drainShare = (100 * many.drained.arrivalRate) / one.drained.arrivalRate;
   printTarget("a spread backlog's drain against a single outbox", drainShare, { atLeast: 70, unit: '%' });
-  printTarget(`others' p99 with ${figure(many.flood)} waiting in one`, many.beside.p99, { atMost: 250, unit: ' ms' });
+  printTarget(`others' p99 with ${figure(many.flooded.flood)} waiting in one`, many.flooded.p99, {
+    atMost: 250,
+    unit: ' ms',
+  });
 }
