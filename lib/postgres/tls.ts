@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { type ConnectionOptions, rootCertificates } from 'node:tls';
 import { messageOf, OutboxError } from '../errors.ts';
@@ -32,7 +33,7 @@ export function tlsFor(
   if (pem) return { ca: [pem], rejectUnauthorized: true };
   const asked = sslrootcert !== undefined || (sslmode !== undefined && !OPTIONAL_MODES.includes(sslmode));
   if (!asked && hosts.every((host) => LOOPBACK.test(host))) return false;
-  const ca = sslrootcert && sslrootcert !== 'system' ? [readAuthorities(sslrootcert)] : usualAuthorities();
+  const ca = sslrootcert && sslrootcert !== 'system' ? [readRootCertificate(sslrootcert)] : usualAuthorities();
   // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
   return { ca, rejectUnauthorized: true };
 }
@@ -41,6 +42,21 @@ export function tlsFor(
 function usualAuthorities(): string[] {
   const extra = process.env.NODE_EXTRA_CA_CERTS;
   return [...rootCertificates, RDS_ROOTS, ...(extra && existsSync(extra) ? [readAuthorities(extra)] : [])];
+}
+
+/** Node ignores a `ca` that it cannot parse, and the handshake would then blame the server's certificate. */
+function readRootCertificate(path: string): string {
+  const pem = readAuthorities(path);
+  try {
+    new X509Certificate(pem);
+  } catch {
+    throw new OutboxError(
+      'DATABASE_TLS',
+      `The sslrootcert file ${path} holds no readable PEM certificate.`,
+      'Save it as UTF-8, with its line breaks and no indentation, from -----BEGIN CERTIFICATE----- to the END line. Convert a binary one with "openssl x509 -inform der -in FILE".',
+    );
+  }
+  return pem;
 }
 
 function readAuthorities(path: string): string {

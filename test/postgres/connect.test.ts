@@ -69,6 +69,22 @@ test('TLS verifies the chain and the host, whatever mode turned it on', async ()
   expect(await encrypted(alongside).finally(() => alongside.end())).toBe(true);
 });
 
+test('an sslrootcert file is read however it was saved, or is named as the cause', async () => {
+  const pem = readFileSync(authority, 'utf8');
+  const file = join(server.folder, 'saved.crt');
+  const trusting = (contents) => {
+    writeFileSync(file, contents);
+    return at('localhost', `sslrootcert=${file}`);
+  };
+  for (const contents of [`\ufeff${pem.replaceAll('\n', '\r\n')}`, `# Our CAs\n${rootCertificates[0]}\n${pem}`]) {
+    expect(await encrypted(trusting(contents))).toBe(true);
+  }
+  const der = new X509Certificate(pem).raw;
+  for (const contents of ['', der, Buffer.from(pem, 'utf16le'), pem.replaceAll('\n', ' '), pem.slice(0, 200)]) {
+    expect(() => trusting(contents)).toThrow(`${file} holds no readable PEM certificate`);
+  }
+});
+
 test('a function trusts a private CA that it is given as text, and no other', async () => {
   const credentials = async () => ({ username: 'postgres', password: '' });
   const trusting = (ca, host = 'localhost') =>
