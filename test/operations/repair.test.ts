@@ -7,6 +7,8 @@ import { migrate } from '../../lib/install/migrate.ts';
 import { answer } from '../../lib/operations/admin.ts';
 import { readRights } from '../../lib/operations/steps.ts';
 import { connect, disconnect } from '../../lib/postgres/connect.ts';
+import { createService, PLAIN_TABLE } from '../adoption/service.ts';
+import { runInProcess } from '../cli/in-process.ts';
 import { put } from '../support/outbox.ts';
 import { createOperatorScene, operatorOf } from './scene.ts';
 
@@ -43,6 +45,26 @@ test('a repaired event keeps its id and its place, and the old payload is kept',
   expect(await sql`select event_id, old_payload from outbox_relay.repairs`).toEqual([
     { event_id: id, old_payload: before },
   ]);
+});
+
+test.each(['text', 'bytea'])('a .json file repairs a %s payload only as JSON', async (type) => {
+  const service = await createService(`${PLAIN_TABLE}; alter table outbox alter payload type ${type} using null`);
+  await service.migrate();
+  await service.run(`insert into outbox (payload, relay_parked_at, relay_held_until)
+    values ('old', now(), 'infinity'), ('old', now(), 'infinity')`);
+  const folder = mkdtempSync(join(tmpdir(), 'repair-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const repair = (id, name, contents) => {
+    writeFileSync(join(folder, name), contents);
+    return runInProcess(['retry', id, '--payload', join(folder, name)], { DATABASE_URL: service.url });
+  };
+
+  expect((await repair('1', 'fixed.json', '{\n"name": "Zoë",\n}')).stderr).toMatch(/not valid JSON.*line 3/);
+  expect((await repair('1', 'FIXED.JSON', Buffer.from('\ufeff{}', 'utf16le'))).stderr).toContain('UTF-16');
+  expect(await repair('1', 'fixed.json', '\ufeff{"name": "Zoë", "n": 9007199254740993}')).toMatchObject({ code: 0 });
+  expect(await repair('2', 'fixed.txt', 'not JSON')).toMatchObject({ code: 0 });
+  const stored = await service.sql`select payload from outbox order by id`;
+  expect(stored.map(({ payload }) => String(payload))).toEqual(['{"name": "Zoë", "n": 9007199254740993}', 'not JSON']);
 });
 
 test('--grant-to gives no right to repair, and the error gives the grants that do', async () => {

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import { messageOf, OutboxError } from '../../errors.ts';
+import { parseJsonFile } from '../../json-file.ts';
 import { MAX_PAYLOAD_BYTES, payloadTooLarge } from '../../operations/repair/repair.ts';
 import { planRetry } from '../../operations/steps.ts';
 import { count } from '../../operations/wording.ts';
@@ -36,7 +37,9 @@ async function repair([id, another]: string[], file: string, flags: TargetFlags)
   });
   if (contents.length > MAX_PAYLOAD_BYTES) throw payloadTooLarge();
   if (contents.length === 0) throw new OutboxError('BAD_FILE', `The file "${file}" is empty.`, 'Nothing was changed.');
-  const payload = contents.toString('base64');
+  // A text or bytea column would take a typo too, and the event would go out, for good, as text or bytes.
+  const checked = /\.json$/i.test(file) ? Buffer.from(parseJsonFile(contents, file, 'payload file').text) : contents;
+  const payload = checked.toString('base64');
   const { bytes } = await withOperator(flags, (ask) => ask('repair', { id, payload, encoding: 'base64' }));
   report(flags, { retried: 1, busy: 0, skipped: [], bytes }, [
     `Replaced the payload with ${count(bytes, 'byte')}, and retried the event. The old payload is in outbox_relay.repairs.`,
