@@ -19,7 +19,8 @@ export async function readSecret(arn: string, fresh = false): Promise<Credential
     );
   });
   try {
-    return secretShape.parse(JSON.parse(String(text)));
+    // A secret that was made from a file can begin with a byte order mark, which trim drops.
+    return secretShape.parse(JSON.parse(String(text).trim()));
   } catch {
     // The parser's own message would quote the secret.
     throw new OutboxError(

@@ -183,3 +183,11 @@ test('a secret that is not JSON is refused without being quoted', async () => {
   await expect(relay.invoke()).rejects.toMatchObject({ code: 'SECRET_UNREADABLE' });
   expect(relay.lines.join('\n')).not.toContain('hunter2');
 });
+
+test('a secret that was made from a file with a byte order mark is read', async () => {
+  const { aws, relay, name, sql } = await setUp();
+  await sql.unsafe(`create role ${name}_file superuser login password 'saved'`);
+  aws.setSecret(name, `\ufeff{"username": "${name}_file", "password": "saved"}\r\n`);
+  await put(sql, 'A', 1);
+  expect(await relay.invoke()).toMatchObject({ published: 1 });
+});
