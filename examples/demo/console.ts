@@ -13,7 +13,7 @@ const SERVICES = [
 ] as const;
 const TICK_MS = 250;
 
-console.log('PostgreSQL (PGlite), a stand-in for EventBridge and a relay run in this process. Starting them...');
+console.log('PostgreSQL (PGlite), a stand-in for EventBridge and the relays run in this process. Starting them...');
 const aws = await startBus({ buses: ['shop'], latencyMs: 10 });
 // The stand-in refuses a payment with no currency, so that there is something to repair.
 const malformed = { code: 'MalformedDetail', message: 'Detail is malformed.' };
@@ -46,7 +46,10 @@ for (const id of [1001, 1001, 1002, 1004]) await write(payments, id);
 
 // The log would be about the events that are parked on purpose.
 const log = { info() {}, warn() {}, error() {} };
-const relay = runRelay({ database: sql, table: '*.outbox', source: 'shop/{schema}', to: 'eventbridge:shop', log });
+// One relay with a pattern would open connections of its own, and PGlite has only this one.
+const relays = SERVICES.map(({ schema }) =>
+  runRelay({ database: sql, table: `${schema}.outbox`, source: `shop/${schema}`, to: 'eventbridge:shop', log }),
+);
 
 const ask: Ask = (name, request) => perform({ sql: async () => sql, table: EVERY_TABLE }, name, request);
 const { url, launchUrl } = await startConsole({ groups: new Map([['', ask]]), target: 'Demo shop' });
@@ -63,4 +66,4 @@ async function trade(): Promise<never> {
     aws.accepted.length = aws.calls.length = 0;
   }
 }
-await Promise.all([relay, trade()]);
+await Promise.all([...relays, trade()]);
