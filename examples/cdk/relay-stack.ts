@@ -1,7 +1,7 @@
 import { Stack } from 'aws-cdk-lib';
 import type { IVpc } from 'aws-cdk-lib/aws-ec2';
 import { EventBus } from 'aws-cdk-lib/aws-events';
-import type { IRole } from 'aws-cdk-lib/aws-iam';
+import { type IRole, Role } from 'aws-cdk-lib/aws-iam';
 import type { DatabaseInstance } from 'aws-cdk-lib/aws-rds';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
@@ -29,7 +29,7 @@ export class RelayStack extends Stack {
       alarmTopic: onCall,
     });
 
-    relay.grantLook(developers);
-    relay.grantChange(operators);
+    relay.grantLook(Role.fromRoleName(this, 'Developers', developers.roleName));
+    relay.grantChange(Role.fromRoleName(this, 'Operators', operators.roleName));
   }
 }

@@ -8,6 +8,7 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { RelayStack } from '../../examples/cdk/relay-stack.ts';
 import { OutboxRelay } from '../../lib/cdk/index.ts';
 import { ALARM, FUNCTION, messagesOf, newApp, templateOf } from './synth.ts';
 
@@ -259,4 +260,28 @@ describe('mistakes', () => {
       /secret is missing.*existing is set.*name is "shop".*source is "aws.shop".*workers is 0.*drainEvery is "90s": use whole minutes/,
     );
   });
+});
+
+test("the guide's example grants to roles of the database's stack", () => {
+  const app = newApp();
+  const service = new Stack(app, 'Service');
+  const vpc = new ec2.Vpc(service, 'Vpc');
+  const role = (id) => new Role(service, id, { assumedBy: new AccountRootPrincipal() });
+  const relay = new RelayStack(app, 'Relay', {
+    vpc,
+    database: new rds.DatabaseInstance(service, 'Database', {
+      vpc,
+      engine: rds.DatabaseInstanceEngine.POSTGRES,
+      storageEncrypted: true,
+    }),
+    onCall: new Topic(service, 'OnCall'),
+    developers: role('Developers'),
+    operators: role('Operators'),
+  });
+  const policies = templateOf(app.synth(), relay).all('AWS::IAM::Policy');
+  const grants = policies.filter((policy) => JSON.stringify(policy).includes('cloudformation:DescribeStacks'));
+  expect(grants.map(({ Roles }) => JSON.stringify(Roles).match(/Developers|Operators/)?.[0])).toEqual([
+    'Developers',
+    'Operators',
+  ]);
 });
