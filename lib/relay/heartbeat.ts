@@ -1,10 +1,20 @@
+import { OutboxError } from '../errors.ts';
 import type { Poller } from './poller.ts';
-import type { RelayLog } from './relay-log.ts';
-import type { OutboxStore, Store, Trouble } from './store.ts';
+import { type RelayLog, troubleOf } from './relay-log.ts';
+import { type OutboxStore, type Store, TableBusy, type Trouble } from './store.ts';
 
 export const BEAT_MS = 2000;
 /** Events come in bursts, so a rate over one beat would jump about. */
 const RATE_BEATS = 3;
+
+function keepsFailing({ reason }: Trouble): OutboxError {
+  const problem = `The relay's statements keep failing: ${reason.replace(/\.$/, '')}.`;
+  return new OutboxError(
+    'DATABASE_FAILING',
+    problem,
+    "Look for the cause in the database's log and its connection limits.",
+  );
+}
 
 /** Tells the store that this relay is alive, how fast it goes, and what is in its way. */
 export class Heartbeat {
@@ -12,6 +22,7 @@ export class Heartbeat {
   private readonly history = [{ at: this.startedAt, accepted: new Map<OutboxStore, number>() }];
   /** Outboxes that are known to have no trouble on record. */
   private readonly cleared = new WeakSet<OutboxStore>();
+  private failedAtLastBeat = new Set<OutboxStore>();
 
   constructor(
     private readonly store: Store,
@@ -32,7 +43,7 @@ export class Heartbeat {
     this.history.push(now);
     if (this.history.length > RATE_BEATS) this.history.shift();
     try {
-      await this.reportTrouble(pollers, working);
+      this.failedAtLastBeat = await this.reportTrouble(pollers, working);
       if (!working) return true;
       const seconds = Math.max(now.at - then.at, 1000) / 1000;
       const rates = [...now.accepted].map(
@@ -41,22 +52,29 @@ export class Heartbeat {
       const beat = { relay: this.relay, runningMs: now.at - this.startedAt, eventsPerSecond: new Map(rates), stopped };
       return await this.store.beat(beat);
     } catch (error) {
+      this.failedAtLastBeat.clear();
       this.log.databaseFailed(error);
       return true;
     }
   }
 
-  /** Trouble is reported at every beat, so that its time shows whether it is current. */
-  private async reportTrouble(pollers: readonly Poller[], working: boolean): Promise<void> {
+  /** Trouble is reported at every beat, so that its time shows whether it is current. Resolves to the outboxes whose statements fail. */
+  private async reportTrouble(pollers: readonly Poller[], working: boolean): Promise<Set<OutboxStore>> {
     const { destinationTrouble } = this.log;
-    if (pollers.length === 0 && destinationTrouble) return this.store.reportEarlyTrouble(destinationTrouble);
+    if (pollers.length === 0 && destinationTrouble) await this.store.reportEarlyTrouble(destinationTrouble);
     const reports = new Map<OutboxStore, Trouble | null>();
-    for (const { store, trouble: own } of pollers) {
-      // A fault of the database itself passes, and is over by the time that it can be written down.
-      const trouble = own?.code ? own : destinationTrouble;
+    const failing = new Set<OutboxStore>();
+    for (const { store, trouble: own, error } of pollers) {
+      let trouble = own?.code ? own : destinationTrouble;
+      // A fault of the database is usually over by the time that it can be written down, unless it outlasts a whole beat.
+      if (own && !own.code && !(error instanceof TableBusy)) {
+        failing.add(store);
+        if (this.failedAtLastBeat.has(store)) trouble ??= troubleOf(keepsFailing(own));
+      }
       if (trouble || (working && !this.cleared.has(store))) reports.set(store, trouble);
     }
     if (reports.size > 0) await this.store.reportTrouble(reports);
     for (const [store, trouble] of reports) this.cleared[trouble ? 'delete' : 'add'](store);
+    return failing;
   }
 }

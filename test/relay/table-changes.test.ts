@@ -88,6 +88,17 @@ test.each(['signature_of', 'keeps_commit_order'])(
   },
 );
 
+test('claims that keep failing are reported, whatever the error', async () => {
+  const { sql, names, trouble } = await running();
+  await sql.unsafe(`create function full_disk() returns trigger language plpgsql as 'begin raise disk_full; end';
+    create trigger full_disk before update of relay_sequence on outbox for each row execute function full_disk()`);
+  await put(sql, 'A', 2);
+  await expect.poll(trouble).toEqual({ code: 'DATABASE_FAILING', trouble: expect.stringContaining('disk_full') });
+  await sql`drop trigger full_disk on outbox`;
+  await expect.poll(names).toEqual(['A1', 'A2']);
+  await expect.poll(trouble).toEqual({ code: null, trouble: null });
+});
+
 test('a disabled commit-order trigger stops the outbox until migrate', async () => {
   const { sql, pool, names, trouble } = await running();
   await sql`alter table outbox disable trigger all`;
