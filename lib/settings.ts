@@ -65,7 +65,9 @@ const RETENTION = 'use a duration with a unit (s, m, h or d), such as 7d, or "fo
 /** Each is a flag of `run`, an option of `runRelay`, a prop of the construct and a key of the config file. */
 export const relaySettings = z.object({
   table: setting(
-    matching(/^[^\0]+$/, 'use [schema.]name as the catalogue spells it').default('outbox'),
+    matching(/^(?!\s)[^\0]+(?<!\s)$/, 'use [schema.]name as the catalogue spells it, with no space around it').default(
+      'outbox',
+    ),
     'The table, case kept, or a pattern such as tenant_*.outbox',
     { value: '[schema.]name' },
   ),

@@ -1,6 +1,7 @@
 import { Command, Option } from 'commander';
 import type * as z from 'zod';
 import { OutboxError } from '../errors.ts';
+import { commandLine } from '../operations/wording.ts';
 import type { ConnectOptions, Sql } from '../postgres/connect.ts';
 import { usingPool } from '../postgres/pool.ts';
 import { helpOf, parseSettings } from '../settings.ts';
@@ -12,6 +13,17 @@ export function subcommand(name: string, summary: string): Command {
       '--table <[schema.]name>',
       'the table, case kept, or where allowed a pattern such as tenant_*.outbox (default: outbox)',
     );
+}
+
+/** Gives the commands that a remedy suggests the target of the running one. Pasted without it, they would go to `outbox`. */
+export function withTarget(remedy: string, running: Command | undefined): string {
+  return remedy.replace(/"outbox-relay (\w+)([^"]*)"/g, (whole, name: string, rest: string) => {
+    const suggested = running?.parent?.commands.find((command) => command.name() === name);
+    const lacks = ([key]: [string, unknown]): boolean =>
+      !rest.includes(flagOf(key)) && suggested?.options.some(({ long }) => long === flagOf(key)) === true;
+    const flags = Object.entries(running?.opts() ?? {}).filter(lacks);
+    return suggested ? `"${commandLine([name], Object.fromEntries(flags))}${rest}"` : whole;
+  });
 }
 
 const flagOf = (key: string): string => `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`;

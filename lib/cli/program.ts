@@ -3,7 +3,7 @@ import { Command } from 'commander';
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
 import { sentence } from '../operations/wording.ts';
 import { explainDatabaseError } from '../postgres/explain.ts';
-import { refuseRepeatedFlags } from './command.ts';
+import { refuseRepeatedFlags, withTarget } from './command.ts';
 import { cleanup } from './commands/cleanup.ts';
 import { discard } from './commands/discard.ts';
 import { doctor } from './commands/doctor.ts';
@@ -70,17 +70,27 @@ export async function main(args = process.argv.slice(2)): Promise<void> {
   // The bundle in dist/bin is at the same depth as this file.
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
   const program = new Command('outbox-relay')
-    .description('Relays a PostgreSQL outbox table to EventBridge or SQS. Reads DATABASE_URL and the AWS_* variables.')
+    .description(
+      'Relays a PostgreSQL outbox table to EventBridge, SQS or SNS. Reads DATABASE_URL and the AWS_* variables.',
+    )
     .version(version)
     .enablePositionalOptions()
     .addHelpText('after', AFTERWORD)
     .configureOutput({ outputError: (text) => complain(usageMistake(text)) });
   for (const command of COMMANDS) program.addCommand(command.copyInheritedSettings(program));
+  let running: Command | undefined;
+  program.hook('preAction', (_, action) => {
+    running = action;
+  });
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (thrown) {
     const error = explainDatabaseError(thrown);
-    complain(error instanceof OutboxError ? `${error.message} [${error.code}]` : messageOf(error));
+    complain(
+      error instanceof OutboxError
+        ? `${error.problem} ${withTarget(error.remedy, running)} [${error.code}]`
+        : messageOf(error),
+    );
     process.exitCode = codeOf(error) === 'NOT_CONFIRMED' ? EXIT.notConfirmed : EXIT.failed;
   }
 }

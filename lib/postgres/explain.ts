@@ -6,7 +6,7 @@ const PARAMETER = 'Take that parameter out of DATABASE_URL. A schema can be name
 const DRIFT = 'If the table or a column was renamed, run "outbox-relay migrate" with the new names.';
 
 const TRUST =
-  "Add sslrootcert=FILE to DATABASE_URL, with your private authority's certificate. For RDS in GovCloud, China or a region newer than this release, use the bundle from https://docs.aws.amazon.com/AmazonRDS/latest/UserGuide/UsingWithRDS.SSL.html.";
+  "Set sslrootcert=FILE in DATABASE_URL to the certificate of the authority that signed the server's. For RDS in GovCloud, China or a region newer than this release, use the bundle from https://docs.aws.amazon.com/AmazonRDS/latest/UserGuide/UsingWithRDS.SSL.html.";
 const UNTRUSTED = [
   'SELF_SIGNED_CERT_IN_CHAIN',
   'DEPTH_ZERO_SELF_SIGNED_CERT',

@@ -38,6 +38,15 @@ test('status, doctor, pause, resume and cleanup take a pattern, and the other co
   }
 });
 
+test('a suggested command is aimed at the table of the command that suggests it', async () => {
+  const { command } = await createTenants();
+  const on = (...words) => command(...words, '--table', 'tenant_1.outbox');
+  await on('pause');
+  expect((await on('doctor')).stdout.replace(/\s+/g, ' ')).toContain('"outbox-relay resume --table tenant_1.outbox"');
+  expect((await on('uninstall', '--yes')).stderr).toContain('"outbox-relay list --table tenant_1.outbox"');
+  expect((await command('migrate', '--table', 'outbox ')).stderr).toContain('no space around it');
+});
+
 test('a locked tenant and a broken one are named, and hold back no other', async () => {
   const { sql, pool, onAll } = await createTenants();
   await sql`alter table tenant_1.outbox rename relay_parked_at to gone`;
