@@ -83,7 +83,9 @@ alter table outbox_relay.outboxes
 alter table outbox_relay.heartbeats
   -- The fingerprint of the functions that the relay calls, a space, and the relay's id. An upgrade keeps the
   -- functions that are in use. Release 0.1.0 leaves this as it finds it, so the id then differs from "relay".
-  add column if not exists functions text;
+  add column if not exists functions text,
+  -- A hash of a scheduled relay's code and settings. A relay with another revision takes its slot without waiting.
+  add column if not exists revision text;
 
 -- The commit-order trigger never fails a writer. When it cannot keep the order it adds a row here, and the relay
 -- stops that outbox until migrate has repaired the cause. A random key makes no writer wait for another.

@@ -1,3 +1,5 @@
+import { hash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import type { Context } from 'aws-lambda';
 import { withInvocation } from '../lib/lambda/invocation.ts';
 import { relayAndReport } from '../lib/lambda/relay.ts';
@@ -7,10 +9,14 @@ import { type RelaySummary, STOP_GRACE_MS } from '../lib/relay/relay.ts';
 /** After the relay has stopped, CDC takes up to ten seconds more. */
 const RESERVE_MS = STOP_GRACE_MS + 15_000;
 
+/** The bundle's entry names its other files by their hashes. */
+const CODE = hash('sha256', readFileSync(import.meta.filename));
+
 /** Each of an outbox's schedules names one worker. */
 export async function handler(event: { worker?: number } | null, context: Context): Promise<RelaySummary> {
   const settings = fromEnvironment(relayFunctionSettings);
+  const revision = hash('sha256', JSON.stringify([CODE, settings, context.memoryLimitInMB]));
   return withInvocation(context, { name: settings.name, reserveMs: RESERVE_MS }, (invocation) =>
-    relayAndReport(settings, event?.worker ?? 1, invocation),
+    relayAndReport(settings, { worker: event?.worker ?? 1, revision }, invocation),
   );
 }

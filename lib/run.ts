@@ -23,6 +23,8 @@ export interface RelayOptions extends Omit<RelaySettings, 'to'> {
   readonly rebind?: boolean;
   /** Stop once a newer relay with the same slot is working. @default a slot of its own */
   readonly slot?: string;
+  /** Recorded with the slot, so that the relay function can tell a relay of an earlier deployment. @internal */
+  readonly revision?: string;
   /** Finishes what is in flight, releases the rest and returns. */
   readonly signal?: AbortSignal;
   /** @default JSON lines on standard error */
@@ -35,14 +37,14 @@ export interface RelayOptions extends Omit<RelaySettings, 'to'> {
  * every later fault.
  */
 export async function runRelay(options: RelayOptions): Promise<RelaySummary> {
-  const { database, to, drain, rebind, slot, signal, observer, log = stderrLog } = options;
+  const { database, to, drain, rebind, slot, revision, signal, observer, log = stderrLog } = options;
   const schema = typeof to === 'function' ? relaySettings.omit({ to: true }) : relaySettings;
   const { table, source, lease, maxRate, ...target } = parseSettings(schema, options);
   const loop = { leaseMs: milliseconds(lease), maxRate, order: target.order, drain, signal, log, observer };
   // First, so that a malformed address is not taken for another destination.
   const destination = await openDestination({ ...target, to });
   const relay = async (sql: Sql): Promise<RelaySummary> => {
-    const store = await RelayStore.open(sql, { table, source, to: addressOf(to), rebind, slot });
+    const store = await RelayStore.open(sql, { table, source, to: addressOf(to), rebind, slot, revision });
     const captureNumber = store.lone && captureNumberOf(store.lone.layout.table);
     if (store.lone && captureNumber !== undefined)
       return relayWithCapture(store.lone, captureNumber, store, destination, loop);

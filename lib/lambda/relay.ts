@@ -2,23 +2,36 @@ import type * as z from 'zod';
 import { codeOf } from '../errors.ts';
 import type { RelaySummary } from '../relay/relay.ts';
 import { relayConnections, runRelay } from '../run.ts';
+import { isHeld } from '../store/heartbeat.ts';
 import { withDatabase } from './database.ts';
 import { emitMetrics } from './emit.ts';
 import { reportHealth } from './health.ts';
 import type { Invocation } from './invocation.ts';
 import { MetricsBuffer } from './metrics-buffer.ts';
-import type { relayFunctionSettings } from './settings.ts';
+import { leastRunSeconds, type relayFunctionSettings } from './settings.ts';
 
 /** A function that is killed loses the counts of this long at most. */
 const FLUSH_MS = 10_000;
 
-/** Relays until a successor works, the outbox is drained or time runs low, and emits metrics meanwhile. */
+const NOTHING_DONE: RelaySummary = { ended: 'stopped', published: 0, parked: 0, errors: 0 };
+
+/**
+ * Relays until a successor works, the outbox is drained or time runs low, and emits metrics meanwhile. `revision` changes
+ * with the function's code and settings.
+ */
 export async function relayAndReport(
   settings: z.output<typeof relayFunctionSettings>,
-  worker: number,
+  { worker, revision }: { readonly worker: number; readonly revision: string },
   { log, signal }: Invocation,
 ): Promise<RelaySummary> {
   const { name } = settings;
+  const slot = { slot: `${name}#${worker}`, revision };
+  const seconds = leastRunSeconds(settings);
+  // If the question fails, so does the relay, which reports why.
+  const isServed = (): Promise<boolean> =>
+    withDatabase(settings, { connections: 1 }, (sql) => isHeld(sql, slot, seconds)).catch(() => false);
+  if (seconds > 0 && (await isServed())) return NOTHING_DONE;
+
   const buffer = new MetricsBuffer();
   const flushing = setInterval(() => emitMetrics(name, buffer.take()), FLUSH_MS);
   const ended = new AbortController();
@@ -33,7 +46,7 @@ export async function relayAndReport(
         .catch(() => {});
     }
     const summary = await withDatabase(settings, { connections: relayConnections(settings.table) }, (database) =>
-      runRelay({ ...settings, database, slot: `${name}#${worker}`, observer: buffer, log, signal }),
+      runRelay({ ...settings, ...slot, database, observer: buffer, log, signal }),
     );
     // Only a whole run with nothing to send counts as no lag: a zero for every quiet moment would sink the percentiles.
     if (summary.published + summary.errors === 0) emitMetrics(name, { RelayLag: 0 });
@@ -41,11 +54,11 @@ export async function relayAndReport(
     return summary;
   } catch (error) {
     // A drain reports a pause as a failure, but for a schedule it is only a tick with nothing to do.
-    if (codeOf(error) === 'PAUSED') return { ended: 'stopped', published: 0, parked: 0, errors: 0 };
+    if (codeOf(error) === 'PAUSED') return NOTHING_DONE;
     buffer.failed(1);
     if (codeOf(error) !== 'BOUND_ELSEWHERE') throw error;
     log.warn('The outbox is bound to another source or destination; "outbox-relay resume --stack" takes it over', {});
-    return { ended: 'stopped', published: 0, parked: 0, errors: 1 };
+    return { ...NOTHING_DONE, errors: 1 };
   } finally {
     clearInterval(flushing);
     emitMetrics(name, buffer.take());

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { fromText, migrationChoices, parseSettings, settings } from '../settings.ts';
+import { isPattern } from '../table/pattern.ts';
 
 const text = z.string({ error: 'the stack sets this' }).min(1);
 
@@ -24,6 +25,14 @@ export const stackSettings = settings.extend({
 export const functionSettings = databaseSettings.extend({ ...stackSettings.shape, name: text });
 
 export const relayFunctionSettings = functionSettings.extend({ drain: z.boolean().default(false) });
+
+/**
+ * How long a working relay is left to run before the next invocation replaces it. A new relay's first use of each outbox
+ * costs the database some milliseconds, which for hundreds of outboxes is too much to pay every minute.
+ */
+export function leastRunSeconds({ table, drain }: { readonly table: string; readonly drain: boolean }): number {
+  return isPattern(table) && !drain ? 600 : 0;
+}
 
 export const adminFunctionSettings = functionSettings.extend({ access: z.enum(['look', 'change', 'repair']) });
 

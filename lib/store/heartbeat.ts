@@ -1,3 +1,4 @@
+import type { Sql } from '../postgres/connect.ts';
 import { sqlFile } from '../postgres/sql-file.ts';
 import type { Beat, Trouble } from '../relay/store.ts';
 import type { Binding } from './binding.ts';
@@ -8,10 +9,16 @@ const heartbeat = sqlFile<'silentAfterSeconds'>(import.meta.url, 'heartbeat.sql'
 /** A relay that has not been seen for this long is taken for dead. */
 export const SILENT_AFTER_SECONDS = 10;
 
+/** A place for one relay at a time. */
+export interface Slot {
+  readonly slot: string;
+  readonly revision?: string;
+}
+
 /** Resolves to false once the slot is another relay's on every outbox. */
 export async function beat(
   rates: readonly { outbox: Outbox; rate: number }[],
-  slot: string,
+  { slot, revision }: Slot,
   { relay, runningMs, stopped }: Omit<Beat, 'eventsPerSecond'>,
 ): Promise<boolean> {
   const beats = rates.map(({ outbox, rate }) => ({
@@ -20,9 +27,20 @@ export async function beat(
     // With the relay's id, since 0.1.0 leaves this column as it is when it takes a slot over.
     functions: `${fingerprintOf(outbox)} ${relay}`,
   }));
-  const parameters = [slot, relay, runningMs, stopped, JSON.stringify(beats)];
+  const parameters = [slot, relay, runningMs, stopped, JSON.stringify(beats), revision ?? null];
   const written = await rates[0]?.outbox.query(heartbeat({ silentAfterSeconds: SILENT_AFTER_SECONDS }), parameters);
   return written?.length !== 0;
+}
+
+/** Whether a relay of this revision is running in the slot, and started less than `seconds` ago. */
+export async function isHeld(sql: Sql, { slot, revision }: Required<Slot>, seconds: number): Promise<boolean> {
+  const held = await sql`
+    select from outbox_relay.heartbeats
+    where slot = ${slot} and revision = ${revision} and not stopped
+      and seen_at between now() - make_interval(secs => ${SILENT_AFTER_SECONDS}) and now() + interval '1 s'
+      and started_at > now() - make_interval(secs => ${seconds})
+    limit 1`;
+  return held.count > 0;
 }
 
 /** A table that no longer fits its mapping has no functions, and must not cost the other outboxes their heartbeat. */

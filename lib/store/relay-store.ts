@@ -7,7 +7,7 @@ import { ORDER_TRIGGER } from '../table/indexes.ts';
 import { isPattern } from '../table/pattern.ts';
 import { type Binding, bindingFor, boundElsewhere, readBindings, sameBinding } from './binding.ts';
 import { array, parameter, plainArray } from './call.ts';
-import { beat, forgetOldBeats, reportTrouble } from './heartbeat.ts';
+import { beat, forgetOldBeats, reportTrouble, type Slot } from './heartbeat.ts';
 import { findOutboxes, type Matches, openOutbox } from './open.ts';
 import type { Outbox } from './outbox.ts';
 import { ServedOutbox } from './served-outbox.ts';
@@ -16,11 +16,10 @@ const changes = sqlFile(import.meta.url, 'changes.sql');
 
 const EMPTY_RUN_MS = 60_000;
 
-export interface RelayStoreOptions extends Binding {
+export interface RelayStoreOptions extends Binding, Partial<Slot> {
   /** A table's name, or a pattern. */
   readonly table: string;
   readonly rebind?: boolean;
-  readonly slot?: string;
 }
 
 interface ChangeRow extends Binding {
@@ -107,7 +106,8 @@ export class RelayStore implements Store {
       .map(([{ outbox }, rate]) => ({ outbox, rate }));
     // With no outbox to hold a slot on, a scheduled relay would never hear of its successor.
     if (rates.length === 0) return this.options.slot === undefined || state.runningMs < EMPTY_RUN_MS;
-    const kept = await beat(rates, this.options.slot ?? state.relay, state);
+    const { slot = state.relay, revision } = this.options;
+    const kept = await beat(rates, { slot, revision }, state);
     if (state.stopped && this.anyOutbox) await forgetOldBeats(this.anyOutbox);
     return kept;
   }

@@ -46,6 +46,8 @@ test('an outbox with no VPC, a private CA, keys of its own, tags, a boundary and
   expectClean(template);
   expect(JSON.stringify(template.json)).not.toMatch(/VpcConfig|AWS::EC2|ec2:/);
   const relay = template.one(FUNCTION, 'shopRelay');
+  // Under a pattern a relay runs for ten minutes before the next tick replaces it.
+  expect(relay.Timeout).toBe(780);
   expect(relay.Environment.Variables).toMatchObject({
     NODE_EXTRA_CA_CERTS: '/var/runtime/ca-cert.pem',
     OUTBOX_DATABASE_CA: rootCertificates[0],

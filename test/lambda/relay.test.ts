@@ -112,6 +112,41 @@ test('a run of the largest payloads fits in the default memory', async () => {
   expect(relay.peakMegabytes).toBeLessThan(256);
 });
 
+test('under a pattern, a young relay is replaced only if it has died or its settings have changed', async () => {
+  const settings = { source: 'shop', to: 'eventbridge:orders', drain: false, table: 'public.outbo*' };
+  const { aws, relay: first, sql, url } = await setUp(settings);
+  async function another(changes) {
+    const instance = await startFunction({
+      folder: bundleOf('relay'),
+      env: environmentFor(aws, url, { ...settings, ...changes }),
+    });
+    onTestFinished(instance.stop);
+    return instance;
+  }
+  const [second, redeployed] = await Promise.all([another(), another({ maxRate: 500 })]);
+  const holder = async () => (await sql`select relay from outbox_relay.heartbeats`)[0]?.relay;
+  async function takeOver(instance) {
+    const before = await holder();
+    const ended = instance.invoke().catch(() => {});
+    await expect.poll(holder).not.toBe(before);
+    return { ended };
+  }
+
+  const running = await takeOver(first);
+  expect(await second.invoke()).toEqual({ ended: 'stopped', published: 0, parked: 0, errors: 0 });
+  expect(second.metricRecords()).toEqual([]);
+  await takeOver(redeployed);
+  expect(await running.ended).toMatchObject({ ended: 'succeeded' });
+
+  await takeOver(first);
+  await first.stop();
+  await sql`update outbox_relay.heartbeats set seen_at = now() - interval '11 s'`;
+  await takeOver(second);
+  await second.stop();
+  await sql`update outbox_relay.heartbeats set seen_at = now(), started_at = now() - interval '10 min'`;
+  await takeOver(await another());
+});
+
 test('only the first worker reports gauges', async () => {
   const { relay, sql } = await setUp();
   await put(sql, 'A', 1);

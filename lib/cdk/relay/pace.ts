@@ -1,5 +1,6 @@
 import { Duration } from 'aws-cdk-lib';
 import { milliseconds } from '../../duration.ts';
+import { leastRunSeconds } from '../../lambda/settings.ts';
 import { STALE_SECONDS } from '../../operations/status/health.ts';
 import type { DeploymentSettings } from './settings.ts';
 
@@ -20,14 +21,15 @@ export interface Pace {
   readonly lagSeconds: number;
 }
 
-export function paceOf({ drainEvery, alarmThresholds }: DeploymentSettings): Pace {
+export function paceOf({ table, drainEvery, alarmThresholds }: DeploymentSettings): Pace {
   const { staleSeconds = STALE_SECONDS, lagSeconds = LAG_SECONDS } = alarmThresholds ?? {};
   const intervalSeconds = milliseconds(drainEvery ?? '1m') / 1000;
   const longestGap = intervalSeconds + JITTER_SECONDS;
   const idleSeconds = drainEvery ? longestGap : 0;
+  const runSeconds = leastRunSeconds({ table, drain: drainEvery !== undefined }) + longestGap;
   return {
     interval: Duration.minutes(intervalSeconds / 60),
-    timeout: Duration.seconds(Math.min(longestGap + HAND_OVER_SECONDS, LAMBDA_LIMIT_SECONDS)),
+    timeout: Duration.seconds(Math.min(runSeconds + HAND_OVER_SECONDS, LAMBDA_LIMIT_SECONDS)),
     idleSeconds,
     staleSeconds: staleSeconds + idleSeconds,
     lagSeconds: lagSeconds + idleSeconds,

@@ -58,7 +58,7 @@ const SECOND: Migration = {
       relationExists({ schema, name: 'order_faults' }),
       relationExists({ schema, name: 'repairs' }),
       relationExists({ schema, name: 'outboxes' }, 'unsubscribed_at'),
-      relationExists({ schema, name: 'heartbeats' }, 'functions'),
+      relationExists({ schema, name: 'heartbeats' }, 'revision'),
       ...SHARED_FUNCTIONS.map((name) => functionExists({ schema, name })),
     ].join('\nand '),
     create: secondRegistry({ signature: signatureOf('relation'), trigger: ORDER_TRIGGER }),
