@@ -2,13 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Contender } from '../contenders/contender.ts';
 import { tenants } from '../contenders/tenants.ts';
 import type { Bench, Database } from '../harness/bench.ts';
-import { drainInstalled, recorded } from '../harness/drain.ts';
+import { type Drained, drainInstalled, recorded } from '../harness/drain.ts';
 import { now } from '../harness/ledger.ts';
 import { goLive } from '../harness/live.ts';
 import { figure, printTable, printTarget } from '../harness/report.ts';
 import { elapsedMs } from '../harness/timing.ts';
 
 export const title = 'one Lambda bundle for hundreds of outboxes, against one for a single outbox';
+
+/** A relay's first use of each outbox weighs more on a small backlog. */
+const BACKLOGS = [100_000, 1_000_000];
 
 async function catalogue({ sql }: Database): Promise<Record<string, number>> {
   const [counts] = await sql`
@@ -43,16 +46,26 @@ async function everyday(bench: Bench, contender: Contender, database: Database, 
   await live.stream(sleep(duration), 200, (n) => n);
   const steady = await live.stream(sleep(duration), 200, (n) => n);
   const busy = await idleLoad(bench, database, 0);
+  const megabytes = live.peakMegabytes();
+  await recorded(database, contender);
+  await live.restart();
+  await live.single();
+  const cold = await live.stream(sleep(duration), 200, (n) => n);
   // The next relay would send unmarked events again, under numbers that its own run uses.
   await recorded(database, contender);
-  return { idleRate, steady, connections: Math.max(connections, busy.connections), megabytes: live.peakMegabytes() };
+  return { idleRate, steady, cold, connections: Math.max(connections, busy.connections), megabytes };
 }
 
-/** The others' latency over a relay's first seconds, when it has yet to use any of their outboxes. */
+/** The others' latency while a running relay starts on the first tenant's backlog. */
 async function besideFlood(bench: Bench, contender: Contender, database: Database, count: number, duration: number) {
   const flood = bench.scaled(1_000_000);
   await using live = await goLive(bench, contender, database);
-  await live.restart(() => live.bulk(flood, (n) => (n % Math.ceil(flood / 10)) * count));
+  const pauseAt = (time: Date | null) =>
+    database.sql`update outbox_relay.outboxes set paused_at = ${time} where relation = 'tenant_0.outbox'::regclass`;
+  await live.stream(sleep(duration), 200, (n) => n);
+  await pauseAt(new Date());
+  await live.bulk(flood, (n) => (n % Math.ceil(flood / 10)) * count);
+  await pauseAt(null);
   await live.started();
   const { p99 } = await live.stream(sleep(duration), 200, (n) => n * count + 1 + (n % (count - 1)));
   return { flood, p99, megabytes: live.peakMegabytes() };
@@ -69,10 +82,16 @@ async function measure(bench: Bench, count: number) {
     ([kind, total]) => `${figure(total - before[kind])} ${kind}`,
   );
   const usual = await everyday(bench, contender, database, duration);
-  const drained = await drainInstalled(bench, contender, database, { events: bench.scaled(100_000) });
+  const drains: Drained[] = [];
+  for (const events of BACKLOGS)
+    drains.push(await drainInstalled(bench, contender, database, { events: bench.scaled(events) }));
   const flooded = count > 1 ? await besideFlood(bench, contender, database, count, duration) : undefined;
-  const megabytes = Math.max(usual.megabytes, drained.peakMegabytes, flooded?.megabytes ?? 0);
-  return { ...usual, count, migrateMs, added, drained, flooded, megabytes };
+  const megabytes = Math.max(
+    usual.megabytes,
+    ...drains.map(({ peakMegabytes }) => peakMegabytes),
+    flooded?.megabytes ?? 0,
+  );
+  return { ...usual, count, migrateMs, added, drains, flooded, megabytes };
 }
 
 export async function run(bench: Bench): Promise<void> {
@@ -89,16 +108,21 @@ export async function run(bench: Bench): Promise<void> {
       'Peak MB': result.megabytes,
       'p50 ms': result.steady.p50,
       'p99 ms': result.steady.p99,
-      'Arriving/s': result.drained.arrivalRate,
-      'Events/call': result.drained.events / result.drained.calls,
+      'p99 ms after a start': result.cold.p99,
+      ...Object.fromEntries(
+        result.drains.map(({ events, arrivalRate }) => [`Arriving/s of ${figure(events)}`, arrivalRate]),
+      ),
+      'Events/call': result.drains[0].events / result.drains[0].calls,
     })),
   );
   printTarget('connections', many.connections, { atMost: 6, unit: '' });
   printTarget('transactions when idle', many.idleRate, { atMost: 20, unit: '/s' });
   printTarget('peak memory', many.megabytes, { atMost: 256, unit: ' MB' });
   printTarget('p50 against a single outbox', many.steady.p50 / one.steady.p50, { atMost: 2, unit: 'x' });
-  const drainShare = (100 * many.drained.arrivalRate) / one.drained.arrivalRate;
-  printTarget("a spread backlog's drain against a single outbox", drainShare, { atLeast: 70, unit: '%' });
+  for (const [index, { events, arrivalRate }] of many.drains.entries()) {
+    const share = (100 * arrivalRate) / one.drains[index].arrivalRate;
+    printTarget(`a spread backlog of ${figure(events)} against a single outbox`, share, { atLeast: 70, unit: '%' });
+  }
   printTarget(`others' p99 with ${figure(many.flooded.flood)} waiting in one`, many.flooded.p99, {
     atMost: 250,
     unit: ' ms',

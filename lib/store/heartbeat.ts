@@ -1,5 +1,6 @@
 import type { Sql } from '../postgres/connect.ts';
 import { sqlFile } from '../postgres/sql-file.ts';
+import { BEAT_MS } from '../relay/heartbeat.ts';
 import type { Beat, Trouble } from '../relay/store.ts';
 import type { Binding } from './binding.ts';
 import type { Outbox } from './outbox.ts';
@@ -32,12 +33,15 @@ export async function beat(
   return written?.length !== 0;
 }
 
-/** Whether a relay of this revision is running in the slot, and started less than `seconds` ago. */
+/**
+ * Whether a relay of this revision is running in the slot, and started less than `seconds` ago. Two missed beats say no:
+ * replacing a live relay costs little, and waiting for a dead one a whole tick.
+ */
 export async function isHeld(sql: Sql, { slot, revision }: Required<Slot>, seconds: number): Promise<boolean> {
   const held = await sql`
     select from outbox_relay.heartbeats
     where slot = ${slot} and revision = ${revision} and not stopped
-      and seen_at between now() - make_interval(secs => ${SILENT_AFTER_SECONDS}) and now() + interval '1 s'
+      and seen_at between now() - make_interval(secs => ${(2.5 * BEAT_MS) / 1000}) and now() + interval '1 s'
       and started_at > now() - make_interval(secs => ${seconds})
     limit 1`;
   return held.count > 0;

@@ -140,7 +140,7 @@ test('under a pattern, a young relay is replaced only if it has died or its sett
 
   await takeOver(first);
   await first.stop();
-  await sql`update outbox_relay.heartbeats set seen_at = now() - interval '11 s'`;
+  await sql`update outbox_relay.heartbeats set seen_at = now() - interval '6 s'`;
   await takeOver(second);
   await second.stop();
   await sql`update outbox_relay.heartbeats set seen_at = now(), started_at = now() - interval '10 min'`;
