@@ -59,6 +59,8 @@ async function everyday(bench: Bench, contender: Contender, database: Database, 
 /** The others' latency while a running relay starts on the first tenant's backlog. */
 async function besideFlood(bench: Bench, contender: Contender, database: Database, count: number, duration: number) {
   const flood = bench.scaled(1_000_000);
+  // Otherwise autovacuum would go through the tables that were drained before.
+  await database.sql`vacuum analyze`;
   await using live = await goLive(bench, contender, database);
   const pauseAt = (time: Date | null) =>
     database.sql`update outbox_relay.outboxes set paused_at = ${time} where relation = 'tenant_0.outbox'::regclass`;

@@ -123,11 +123,27 @@ export async function findTable(sql: Queryable, text: string): Promise<FoundTabl
   return (await found)[0];
 }
 
-/** The table of that name, or those that match a pattern. No pattern matches a partition, a system table or one of ours. */
+/** No pattern matches a partition, a system table or one of ours. */
+const MATCHES = `c.relname ~ $1 and coalesce(n.nspname ~ $2, pg_table_is_visible(c.oid)) and not c.relispartition
+  and n.nspname !~ '^(pg_|information_schema$|outbox_relay$)'`;
+
+function matchParameters(pattern: string): (string | null)[] {
+  const [schema, name] = nameParts(pattern);
+  return [partPattern(name), schema === undefined ? null : partPattern(schema)];
+}
+
+/** The tables that match a pattern, at a fraction of the cost of describing them. */
+export function listTables(sql: Queryable, pattern: string): Promise<(TableName & { oid: number })[]> {
+  return sql.unsafe(
+    `select c.oid, n.nspname as schema, c.relname as name from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.relkind in ('r', 'p') and ${MATCHES} order by c.oid`,
+    matchParameters(pattern),
+  );
+}
+
+/** The table of that name, or those that match a pattern. */
 export async function findTables(sql: Queryable, tableOrPattern: string): Promise<FoundTable[]> {
   const [schema, name] = nameParts(tableOrPattern);
   if (!hasWildcard(schema) && !hasWildcard(name)) return [(await findTable(sql, tableOrPattern)) ?? []].flat();
-  const matches = `c.relname ~ $1 and coalesce(n.nspname ~ $2, pg_table_is_visible(c.oid)) and not c.relispartition
-    and n.nspname !~ '^(pg_|information_schema$|outbox_relay$)'`;
-  return describeTables(sql, matches, [partPattern(name), schema === undefined ? null : partPattern(schema)]);
+  return describeTables(sql, MATCHES, matchParameters(tableOrPattern));
 }

@@ -3,6 +3,9 @@ import { getHeapStatistics } from 'node:v8';
 const CLAIM_ROWS = 2000;
 /** An outbox with little to send may always claim this many, so that another's backlog does not keep it waiting. */
 export const SMALL_CLAIM_ROWS = 100;
+/** The size of a large claim while small ones come too, since those wait behind it for its connection. */
+const SHARING_CLAIM_ROWS = 500;
+const SHARING_MS = 1000;
 const QUEUED_ROWS = 20_000;
 /** An event is copied several times before it is sent. Lambda fits the heap to the function's memory. */
 const QUEUED_BYTES = Math.min(getHeapStatistics().heap_size_limit / 32, 24 * 2 ** 20);
@@ -32,6 +35,7 @@ export class Capacity {
   private claims = 0;
   private promisedRows = 0;
   private largeTurnAt = 0;
+  private sharingUntil = 0;
   private closed = false;
 
   constructor(
@@ -44,6 +48,7 @@ export class Capacity {
 
   /** Waits for room, and gives `claim` the number of rows that it may take. That is 0 once the relay is stopping. */
   async reserve<Result>(size: 'small' | 'large', claim: (rows: number) => Promise<Result>): Promise<Result> {
+    if (size === 'small') this.sharingUntil = performance.now() + SHARING_MS;
     const rows = await new Promise<number>((resolve) => {
       this[size].push(resolve);
       this.grant();
@@ -68,7 +73,8 @@ export class Capacity {
     while (this.claims < CONCURRENT_CLAIMS && this.small.length + this.large.length > 0) {
       const { rows, bytes, saturated, blocked } = this.load();
       const room = blocked ? 0 : this.maxRows - rows - this.promisedRows;
-      const largeRows = Math.min(CLAIM_ROWS, Math.ceil(this.maxRows / 3));
+      const claimRows = performance.now() < this.sharingUntil ? SHARING_CLAIM_ROWS : CLAIM_ROWS;
+      const largeRows = Math.min(claimRows, Math.ceil(this.maxRows / 3));
       const smallRows = Math.min(SMALL_CLAIM_ROWS, largeRows);
       // Large claims leave room for a small one.
       const largeFits = room >= largeRows + (rows > 0 ? smallRows : 0) && bytes < QUEUED_BYTES && !saturated;

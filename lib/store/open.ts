@@ -1,5 +1,5 @@
 import { OutboxError } from '../errors.ts';
-import { type FoundTable, findTables, joinTableName } from '../postgres/catalogue.ts';
+import { type FoundTable, findTables, joinTableName, listTables } from '../postgres/catalogue.ts';
 import type { Sql } from '../postgres/connect.ts';
 import { explainDatabaseError } from '../postgres/explain.ts';
 import { findOutboxTable } from '../table/captured.ts';
@@ -19,6 +19,17 @@ export async function findOutboxes(sql: Sql, table: string): Promise<Matches> {
   if (!isPattern(table)) return { outboxes: [await openOutbox(sql, table)], unmigrated: [] };
   try {
     return await open(sql, await findTables(sql, table), joinTableName);
+  } catch (error) {
+    throw explainDatabaseError(error);
+  }
+}
+
+/** Text that changes when a table starts or ceases to match a pattern, is renamed, or is migrated or uninstalled. */
+export async function summariseMatches(sql: Sql, pattern: string): Promise<string> {
+  try {
+    const tables = await listTables(sql, pattern);
+    const registrations = [...(await findRegistrations(sql, tables))];
+    return JSON.stringify([tables, registrations.map(([oid, { number, version }]) => [oid, number, version]).sort()]);
   } catch (error) {
     throw explainDatabaseError(error);
   }

@@ -8,7 +8,7 @@ import { isPattern } from '../table/pattern.ts';
 import { type Binding, bindingFor, boundElsewhere, readBindings, sameBinding } from './binding.ts';
 import { array, parameter, plainArray } from './call.ts';
 import { beat, forgetOldBeats, reportTrouble, type Slot } from './heartbeat.ts';
-import { findOutboxes, type Matches, openOutbox } from './open.ts';
+import { findOutboxes, type Matches, openOutbox, summariseMatches } from './open.ts';
 import type { Outbox } from './outbox.ts';
 import { ServedOutbox } from './served-outbox.ts';
 
@@ -35,7 +35,8 @@ export class RelayStore implements Store {
   unmigrated: readonly { readonly table: string; readonly error: OutboxError }[] = [];
   private served = new Map<number, ServedOutbox>();
   private readonly seen = new WeakMap<ServedOutbox, number>();
-  private fresh = true;
+  /** What the pattern matched when the outboxes were last opened. */
+  private matches: string | undefined;
   /**
    * A server process compiles and keeps each outbox's functions, at several milliseconds and about a megabyte each.
    * So among many outboxes, each function is always called on the same connection: one for marks, and two for claims.
@@ -53,7 +54,7 @@ export class RelayStore implements Store {
   /** Binds nothing yet. Throws if a lone outbox is missing, not migrated or bound elsewhere. */
   static async open(sql: Sql, options: RelayStoreOptions): Promise<RelayStore> {
     const store = new RelayStore(sql, options);
-    await store.serve(await findOutboxes(sql, options.table));
+    await store.refresh();
     return store;
   }
 
@@ -71,8 +72,7 @@ export class RelayStore implements Store {
   }
 
   async outboxes(): Promise<readonly OutboxStore[]> {
-    if (this.many && !this.fresh) await this.serve(await findOutboxes(this.sql, this.options.table));
-    this.fresh = false;
+    if (this.many) await this.refresh();
     return [...this.served.values()];
   }
 
@@ -131,6 +131,14 @@ export class RelayStore implements Store {
       'update outbox_relay.outboxes set unsubscribed_at = now() where number = any($1::int[])',
       [parameter(this.sql, numbers)],
     );
+  }
+
+  /** Opening hundreds of outboxes would hold up their polls, so it is done only if they have changed. */
+  private async refresh(): Promise<void> {
+    const { sql, many, options } = this;
+    const matches = many ? await summariseMatches(sql, options.table) : undefined;
+    if (!many || matches !== this.matches) await this.serve(await findOutboxes(sql, options.table));
+    this.matches = matches;
   }
 
   private async serve({ outboxes, unmigrated }: Matches): Promise<void> {

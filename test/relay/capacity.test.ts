@@ -44,3 +44,13 @@ test("a quiet outbox's event waits for one call of a flooded outbox, not for all
   expect([take(), take(), take()]).toEqual(['fff', 'qff', 'fff']);
   expect(queues.readyCount).toBe(92);
 });
+
+test('a flooded outbox claims fewer rows at a time while quiet ones claim too', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const capacity = new Capacity(() => ({ rows: 0, bytes: 0, saturated: false, blocked: false }), { leaseMs: 30_000 });
+  const claim = (size) => capacity.reserve(size, async (rows) => rows);
+  expect([await claim('large'), await claim('small'), await claim('large')]).toEqual([2000, 100, 500]);
+  vi.advanceTimersByTime(1000);
+  expect(await claim('large')).toBe(2000);
+});
