@@ -7,11 +7,15 @@ import type { Sql } from '../postgres/connect.ts';
 import { openOutbox } from '../store/open.ts';
 import { isPattern } from '../table/pattern.ts';
 import { sleep } from '../waiting.ts';
+import { withDatabase } from './database.ts';
 import { emitMetrics, type MetricValues } from './emit.ts';
+import type { DatabaseSettings } from './settings.ts';
 
 const EVERY_MS = 20_000;
 /** Under an old snapshot, a count reads every dead index entry. */
 const SHARE_OF_TIME = 0.01;
+/** Three minutes with no reading set off the Silent alarm. */
+const LONGEST_PAUSE_MS = 60_000;
 const MAX_TABLES_LOGGED = 10;
 
 interface HealthOptions {
@@ -21,17 +25,32 @@ interface HealthOptions {
   readonly log: Log;
 }
 
-export const pauseAfter = (readingMs: number): number => Math.max(EVERY_MS, readingMs / SHARE_OF_TIME);
+export const pauseAfter = (readingMs: number): number =>
+  Math.min(Math.max(EVERY_MS, readingMs / SHARE_OF_TIME), LONGEST_PAUSE_MS);
 
-/** Reports the backlog at least once, however soon `signal` aborts. A reading that fails is left out, never made zero. */
-export async function reportHealth(sql: Sql, options: HealthOptions, signal: AbortSignal): Promise<void> {
+/** Reports the backlog at least once, however soon `signal` aborts, on a connection that no claim waits for. */
+export async function keepReportingHealth(
+  options: HealthOptions & DatabaseSettings,
+  signal: AbortSignal,
+): Promise<void> {
+  const readings = async (sql: Sql): Promise<void> => {
+    do {
+      const started = performance.now();
+      await reportHealth(sql, options);
+      await sleep(pauseAfter(performance.now() - started), signal);
+    } while (!signal.aborted);
+  };
   do {
-    const started = performance.now();
-    await (isPattern(options.table) ? reportTenants : reportOutbox)(sql, options).catch((error) =>
-      options.log.warn('The backlog could not be measured', { reason: messageOf(error) }),
-    );
-    await sleep(pauseAfter(performance.now() - started), signal);
+    // The relay reports a login that fails.
+    await withDatabase(options, { connections: 1 }, readings).catch(() => sleep(EVERY_MS, signal));
   } while (!signal.aborted);
+}
+
+/** A reading that fails is left out, never made zero. */
+export async function reportHealth(sql: Sql, options: HealthOptions): Promise<void> {
+  await (isPattern(options.table) ? reportTenants : reportOutbox)(sql, options).catch((error) =>
+    options.log.warn('The backlog could not be measured', { reason: messageOf(error) }),
+  );
 }
 
 async function reportOutbox(sql: Sql, { name, table, staleSeconds }: HealthOptions): Promise<void> {

@@ -36,7 +36,7 @@ export const outboxResource: Resource<Settings> = {
     const held = await withDatabase(settings, {}, async (sql) => {
       const reason = await (isPattern(settings.table) ? tieTenants : tieOutbox)(sql, settings, previous, step);
       // With no first reading, a new stack's alarm on silence would page someone before the relay's first tick.
-      if (!previous) await reportHealth(sql, { ...settings, log: step.log }, AbortSignal.abort());
+      if (!previous) await reportHealth(sql, { ...settings, log: step.log });
       return reason;
     });
     const state = [held, waiting && `Waiting: ${waiting}`].filter(Boolean).join(' ') || 'Relaying';

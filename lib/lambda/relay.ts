@@ -5,7 +5,7 @@ import { relayConnections, runRelay } from '../run.ts';
 import { isHeld } from '../store/heartbeat.ts';
 import { withDatabase } from './database.ts';
 import { emitMetrics } from './emit.ts';
-import { reportHealth } from './health.ts';
+import { keepReportingHealth } from './health.ts';
 import type { Invocation } from './invocation.ts';
 import { MetricsBuffer } from './metrics-buffer.ts';
 import { leastRunSeconds, type relayFunctionSettings } from './settings.ts';
@@ -35,16 +35,9 @@ export async function relayAndReport(
   const buffer = new MetricsBuffer();
   const flushing = setInterval(() => emitMetrics(name, buffer.take()), FLUSH_MS);
   const ended = new AbortController();
-  let reporting: Promise<void> | undefined;
+  // One worker measures for all.
+  const reporting = worker === 1 ? keepReportingHealth({ ...settings, log }, ended.signal) : undefined;
   try {
-    // One worker measures for all, on a connection of its own so that a long count holds up no claim.
-    if (worker === 1) {
-      reporting = withDatabase(settings, { connections: 1 }, (sql) =>
-        reportHealth(sql, { ...settings, log }, ended.signal),
-      )
-        // The relay reports a login that fails.
-        .catch(() => {});
-    }
     const summary = await withDatabase(settings, { connections: relayConnections(settings.table) }, (database) =>
       runRelay({ ...settings, ...slot, database, observer: buffer, log, signal }),
     );
