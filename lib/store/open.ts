@@ -24,12 +24,13 @@ export async function findOutboxes(sql: Sql, table: string): Promise<Matches> {
   }
 }
 
-/** Text that changes when a table starts or ceases to match a pattern, is renamed, or is migrated or uninstalled. */
+/** Text that changes when a table starts or ceases to match a pattern, or is renamed, migrated, bound or uninstalled. */
 export async function summariseMatches(sql: Sql, pattern: string): Promise<string> {
   try {
     const tables = await listTables(sql, pattern);
     const registrations = [...(await findRegistrations(sql, tables))];
-    return JSON.stringify([tables, registrations.map(([oid, { number, version }]) => [oid, number, version]).sort()]);
+    const states = registrations.map(([oid, each]) => [oid, each.number, each.version, each.commitOrder, each.source]);
+    return JSON.stringify([tables, states.sort()]);
   } catch (error) {
     throw explainDatabaseError(error);
   }

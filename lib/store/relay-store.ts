@@ -144,22 +144,26 @@ export class RelayStore implements Store {
   private async serve({ outboxes, unmigrated }: Matches): Promise<void> {
     const { sql, options, many } = this;
     const tableOf = (outbox: Outbox): string => joinTableName(outbox.layout.table);
-    const isKnown = (outbox: Outbox): boolean => this.served.get(outbox.layout.number)?.table === tableOf(outbox);
-    const added = outboxes.filter((outbox) => !isKnown(outbox));
-    const bindings = await readBindings(added);
-    const sequences = many ? await findCommitSequences(added) : undefined;
+    const wereBound = new Set([...this.served.values()].filter(({ isBound }) => isBound));
+    const bindings = await readBindings(outboxes);
+    const sequences = many ? await findCommitSequences(outboxes) : undefined;
     const served = new Map<number, ServedOutbox>();
     for (const outbox of outboxes) {
       const { number } = outbox.layout;
-      if (isKnown(outbox)) {
-        served.set(number, this.served.get(number) as ServedOutbox);
+      const [known, stored, sequence] = [this.served.get(number), bindings.get(number), sequences?.get(number)];
+      // An outbox that was uninstalled and migrated again can have its old number, but has lost its binding.
+      if (
+        known?.table === tableOf(outbox) &&
+        known.options.sequence === sequence &&
+        (stored || !wereBound.has(known))
+      ) {
+        served.set(number, known);
         continue;
       }
-      const [wanted, stored] = [await bindingFor(outbox, options), bindings.get(number)];
+      const wanted = await bindingFor(outbox, options);
       const bound = stored && sameBinding(stored, wanted) ? stored : undefined;
       if (stored && !bound && !options.rebind && !many) throw boundElsewhere(stored, wanted);
       const reopen = (): Promise<Outbox> => openOutbox(sql, many ? tableOf(outbox) : options.table);
-      const sequence = sequences?.get(number);
       const connections = { claims: this.dedicated[number % 2] ?? sql, marks: this.dedicated[2] ?? sql };
       const { rebind } = options;
       served.set(
