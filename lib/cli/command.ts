@@ -15,13 +15,16 @@ export function subcommand(name: string, summary: string): Command {
     );
 }
 
-/** Gives the commands that a remedy suggests the target of the running one. Pasted without it, they would go to `outbox`. */
-export function withTarget(remedy: string, running: Command | undefined): string {
+/**
+ * Gives the commands that a remedy suggests the target of the running one, or `table` of its pattern. Pasted without it,
+ * they would go to `outbox`.
+ */
+export function withTarget(remedy: string, running: Command | undefined, table?: string): string {
   return remedy.replace(/"outbox-relay (\w+)([^"]*)"/g, (whole, name: string, rest: string) => {
     const suggested = running?.parent?.commands.find((command) => command.name() === name);
     const lacks = ([key]: [string, unknown]): boolean =>
       !rest.includes(flagOf(key)) && suggested?.options.some(({ long }) => long === flagOf(key)) === true;
-    const flags = Object.entries(running?.opts() ?? {}).filter(lacks);
+    const flags = Object.entries({ ...running?.opts(), ...(table && { table }) }).filter(lacks);
     return suggested ? `"${commandLine([name], Object.fromEntries(flags))}${rest}"` : whole;
   });
 }

@@ -39,10 +39,12 @@ test('status, doctor, pause, resume and cleanup take a pattern, and the other co
 });
 
 test('a suggested command is aimed at the table of the command that suggests it', async () => {
-  const { command } = await createTenants();
+  const { command, onAll } = await createTenants();
   const on = (...words) => command(...words, '--table', 'tenant_1.outbox');
   await on('pause');
-  expect((await on('doctor')).stdout.replace(/\s+/g, ' ')).toContain('"outbox-relay resume --table tenant_1.outbox"');
+  for (const { stdout } of [await on('doctor'), await onAll('doctor')]) {
+    expect(stdout.replace(/\s+/g, ' ')).toContain('"outbox-relay resume --table tenant_1.outbox"');
+  }
   expect((await on('uninstall', '--yes')).stderr).toContain('"outbox-relay list --table tenant_1.outbox"');
   expect((await command('migrate', '--table', 'outbox ')).stderr).toContain('no space around it');
 });

@@ -9,9 +9,12 @@ const COLOURS = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 const STATUS_WIDTH = 9;
 const INDENT = STATUS_WIDTH + 14;
 
-function lines({ status, name, detail, remedy }: Check, running: Command): string[] {
+function lines({ status, name, detail, remedy, table }: Check, running: Command): string[] {
   const heading = styled(COLOURS[status], status.padEnd(STATUS_WIDTH)) + name.padEnd(INDENT - STATUS_WIDTH);
-  const text = [...wrapped(detail, INDENT), ...(remedy ? wrapped(`→ ${withTarget(remedy, running)}`, INDENT) : [])];
+  const text = [
+    ...wrapped(detail, INDENT),
+    ...(remedy ? wrapped(`→ ${withTarget(remedy, running, table)}`, INDENT) : []),
+  ];
   return text.map((line, index) => (index === 0 ? heading : ' '.repeat(INDENT)) + line);
 }
 
