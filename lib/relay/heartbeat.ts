@@ -64,10 +64,10 @@ export class Heartbeat {
     if (pollers.length === 0 && destinationTrouble) await this.store.reportEarlyTrouble(destinationTrouble);
     const reports = new Map<OutboxStore, Trouble | null>();
     const failing = new Set<OutboxStore>();
-    for (const { store, trouble: own, error } of pollers) {
+    for (const { store, trouble: own, error, failures } of pollers) {
       let trouble = own?.code ? own : destinationTrouble;
       // A fault of the database is usually over by the time that it can be written down, unless it outlasts a whole beat.
-      if (own && !own.code && !(error instanceof TableBusy)) {
+      if (own && !own.code && failures > 1 && !(error instanceof TableBusy)) {
         failing.add(store);
         if (this.failedAtLastBeat.has(store)) trouble ??= troubleOf(keepsFailing(own));
       }

@@ -33,6 +33,8 @@ export class Poller {
   trouble: Trouble | null = null;
   /** The error behind `trouble`. */
   error: unknown;
+  /** How many claims and scans have failed since a claim last succeeded. */
+  failures = 0;
   paused = false;
   private readonly claimer: Claimer;
   private readonly interval = new PollInterval();
@@ -110,6 +112,7 @@ export class Poller {
       } catch (error) {
         this.trouble = troubleOf(error);
         this.error = error;
+        this.failures += 1;
         if (!stop.aborted) this.context.onFailed(error, this.store.table);
         await sleep(
           backoffMs(failures++, this.context.many && this.trouble.code ? ROW_BACKOFF_CAP_MS : PROBE_BACKOFF_CAP_MS),
@@ -155,6 +158,7 @@ export class Poller {
     const recentMs = Math.min(startedAt - this.polledAt + OVERLAP_MS, MAX_RECENT_MS);
     const claim = await this.claimer.claim(keys, recentMs, maxRows);
     this.trouble = null;
+    this.failures = 0;
     this.paused = claim.state === 'paused';
     if (this.paused) this.halt();
     else if (this.queues.halted) this.resume();
