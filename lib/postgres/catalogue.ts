@@ -92,7 +92,10 @@ export function tableMissing(name: string, detail: string): OutboxError {
   return new OutboxError('TABLE_MISSING', problem, 'Check --table ([schema.]name, case kept).');
 }
 
-/** An SQL expression over a table's oid. It changes with the table's name, or any column's name, type or nullability. */
+/**
+ * An SQL expression over a table's oid. It changes with the table's name, or any column's name, type or nullability.
+ * Databases hold a copy as `signature_of`, which all releases share, so a new expression needs a new function.
+ */
 export function signatureOf(oid: string): string {
   return `(select md5(pg_identify_object_as_address('pg_class'::regclass, ${oid}, 0)::text
       || string_agg(row(a.attname, a.atttypid, a.atttypmod, a.attnotnull)::text, '' order by a.attnum))

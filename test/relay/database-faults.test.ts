@@ -85,10 +85,14 @@ test('relays keep order on a database whose default level is serializable', asyn
 });
 
 test('row-level security fails loudly instead of hiding the backlog', async () => {
-  const { sql, url, name, drain } = await createScene();
+  const { sql, url, name, start } = await createScene();
   await put(sql, 'A', 1);
   await sql.unsafe(`create role ${name} login; alter table outbox enable row level security;
     grant usage on schema outbox_relay to ${name};
     grant all on all tables in schema public, outbox_relay to ${name}`);
-  await expect(drain({ database: url.replace('postgres@', `${name}@`) })).rejects.toThrow(/row-level security/);
+  const draining = start({ drain: true, database: url.replace('postgres@', `${name}@`) });
+  await expect
+    .poll(async () => (await sql`select trouble from outbox_relay.outboxes`)[0].trouble)
+    .toMatch(/row-level security/);
+  expect(await draining.stop()).toMatchObject({ ended: 'stopped', published: 0 });
 });
