@@ -127,8 +127,9 @@ export async function findTable(sql: Queryable, text: string): Promise<FoundTabl
 }
 
 /** No pattern matches a partition, a system table or one of ours. */
-const MATCHES = `c.relname ~ $1 and coalesce(n.nspname ~ $2, pg_table_is_visible(c.oid)) and not c.relispartition
-  and n.nspname !~ '^(pg_|information_schema$|outbox_relay$)'`;
+const MATCHING = `from pg_class c join pg_namespace n on n.oid = c.relnamespace
+  where c.relkind in ('r', 'p') and c.relname ~ $1 and coalesce(n.nspname ~ $2, pg_table_is_visible(c.oid))
+    and not c.relispartition and n.nspname !~ '^(pg_|information_schema$|outbox_relay$)'`;
 
 function matchParameters(pattern: string): (string | null)[] {
   const [schema, name] = nameParts(pattern);
@@ -138,8 +139,7 @@ function matchParameters(pattern: string): (string | null)[] {
 /** The tables that match a pattern, at a fraction of the cost of describing them. */
 export function listTables(sql: Queryable, pattern: string): Promise<(TableName & { oid: number })[]> {
   return sql.unsafe(
-    `select c.oid, n.nspname as schema, c.relname as name from pg_class c join pg_namespace n on n.oid = c.relnamespace
-    where c.relkind in ('r', 'p') and ${MATCHES} order by c.oid`,
+    `select c.oid, n.nspname as schema, c.relname as name ${MATCHING} order by c.oid`,
     matchParameters(pattern),
   );
 }
@@ -148,5 +148,6 @@ export function listTables(sql: Queryable, pattern: string): Promise<(TableName 
 export async function findTables(sql: Queryable, tableOrPattern: string): Promise<FoundTable[]> {
   const [schema, name] = nameParts(tableOrPattern);
   if (!hasWildcard(schema) && !hasWildcard(name)) return [(await findTable(sql, tableOrPattern)) ?? []].flat();
-  return describeTables(sql, MATCHES, matchParameters(tableOrPattern));
+  // The planner takes any array for a short one. Expecting hundreds of tables, it would spend seconds on JIT compilation.
+  return describeTables(sql, `c.oid = any(array(select c.oid ${MATCHING}))`, matchParameters(tableOrPattern));
 }

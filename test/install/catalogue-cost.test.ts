@@ -36,4 +36,9 @@ test("describing an outbox reads nothing of the catalogue's other tables", async
       expect.soft((await rowsRead()) - before, name).toBeLessThan(OTHER_TABLES);
     }
   });
+
+  // Nor does the description of all of them look costly enough to be compiled.
+  const explaining = { unsafe: (text, values) => sql.unsafe(`explain (format json) ${text}`, values).values() };
+  const [[[{ Plan }]]] = await findTables(explaining, '*.other_*');
+  expect(Plan['Total Cost']).toBeLessThan(Number((await sql`show jit_above_cost`)[0].jit_above_cost));
 });
