@@ -1,5 +1,15 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 import { offlineAws } from './test/support/offline-aws.ts';
+
+/** Vitest starts the largest files first. These are short but slow, and would be left running alone at the end. */
+const SLOW = /\/(deployed|demo|templates)\.test\.ts$/;
+
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    return (await super.sort(files)).sort((a, b) => SLOW.test(b.moduleId) - SLOW.test(a.moduleId));
+  }
+}
 
 export default defineConfig({
   resolve: { tsconfigPaths: true },
@@ -8,7 +18,8 @@ export default defineConfig({
     globalSetup: 'test/support/global-setup.ts',
     env: offlineAws(),
     // Tests mostly wait on servers, so more workers than cores pay off.
-    maxWorkers: 3,
+    maxWorkers: 4,
+    sequence: { sequencer: SlowFirst },
     // A worker imports the SDK and the CDK once, not once for each file.
     isolate: false,
     unstubEnvs: true,

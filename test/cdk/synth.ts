@@ -1,5 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { App } from 'aws-cdk-lib';
+import { inject } from 'vitest';
 import { readTemplate } from '../support/lambda/template.ts';
 
 export const FUNCTION = 'AWS::Lambda::Function';
@@ -11,6 +13,7 @@ export const APP_CONTEXT = JSON.parse(readFileSync('cdk.json', 'utf8')).context;
 /** Synthesis throws if the CDK's template validator finds anything. */
 export const newApp = (context = {}) =>
   new App({
+    outdir: mkdtempSync(join(inject('assemblies'), 'app-')),
     context: { '@aws-cdk/core:validateAgainstDefaultRules': true, 'aws:cdk:disable-asset-staging': true, ...context },
   });
 

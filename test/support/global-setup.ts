@@ -1,3 +1,5 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { migrate } from '../../lib/install/migrate.ts';
 import { connect, disconnect } from '../../lib/postgres/connect.ts';
@@ -27,5 +29,8 @@ export default async function setup(project) {
     await server.stop();
     throw error;
   }
-  return server.stop;
+  // Workers are killed, so the CDK never removes the folders that it makes for itself.
+  const assemblies = mkdtempSync(join(tmpdir(), 'outbox-assemblies-'));
+  project.provide('assemblies', assemblies);
+  return () => server.stop().finally(() => rmSync(assemblies, { recursive: true }));
 }
