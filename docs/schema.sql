@@ -193,7 +193,7 @@ create sequence if not exists outbox_relay.commit_ticket_1;
 -- Install the database functions.
 -- Reads one page of the pending rows, oldest first, and names the aggregates that a claim should look at.
 -- It takes no lease, so it can run beside a claim however many dead rows it has to step over.
-create or replace function outbox_relay.scan_1_392f9f6f(
+create or replace function outbox_relay.scan_1_75bb1494(
   relay text, lost_tokens text[], lease_ms float8,
   after_order bigint, max_rows int,
   -- On the first page of a pass, the earliest due time to look for. Otherwise null.
@@ -207,7 +207,9 @@ create or replace function outbox_relay.scan_1_392f9f6f(
   out clock_us bigint, out elapsed_ms float8)
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
--- the plans whose cost follows the batch. Settings on a function work through a pooler, and do not pin RDS Proxy.
+-- the plans whose cost follows the batch. With sorting off, a lookup's ORDER BY names its index: without one, a scan of
+-- any partial index that was last seen empty looks as cheap.
+-- Settings on a function work through a pooler, and do not pin RDS Proxy.
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off set work_mem = '16MB'
 -- A policy that would hide rows is then an error, instead of an outbox that looks empty.
@@ -275,8 +277,10 @@ end as state
       where t.relay_deliver_at is not null and t.relay_discarded_at is null and t."published_at" is null and
           t.relay_deliver_at >= due_since order by t.relay_deliver_at limit 1);
     -- A row with no order, such as one from before adoption that is pending again, joins its queue as a due row does.
-    if exists (select from "public"."outbox" t where t."published_at" is null and t.relay_discarded_at is null and
-        t.relay_deliver_at is null and t.relay_order + 0 is null) then
+    if exists (
+      select from "public"."outbox" t where t."published_at" is null and t.relay_discarded_at is null and
+          t.relay_deliver_at is null and t.relay_order + 0 is null order by t.relay_order + 0 offset 0
+    ) then
       due := least(due, clock);
     end if;
     first_due := case when due <= clock then to_json(due) #>> '{}' end;
@@ -291,11 +295,13 @@ $body$;
 
 -- Puts the delayed rows that have come due, and any row with no order, at the end of their queues.
 -- Until then they are in an index of their own, and cost a claim nothing. The caller holds the outbox's claim lock.
-create or replace function outbox_relay.admit_1_392f9f6f(
+create or replace function outbox_relay.admit_1_75bb1494(
   due_since timestamptz, max_rows int, out admitted int, out blocked_by text)
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
--- the plans whose cost follows the batch. Settings on a function work through a pooler, and do not pin RDS Proxy.
+-- the plans whose cost follows the batch. With sorting off, a lookup's ORDER BY names its index: without one, a scan of
+-- any partial index that was last seen empty looks as cheap.
+-- Settings on a function work through a pooler, and do not pin RDS Proxy.
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off set work_mem = '16MB'
 -- A policy that would hide rows is then an error, instead of an outbox that looks empty.
@@ -315,7 +321,7 @@ begin
     select * from (
       select t.tableoid, t.ctid from "public"."outbox" t where t."published_at" is null and t.relay_discarded_at is
           null and t.relay_deliver_at is null and t.relay_order + 0 is null
-      limit max_rows for no key update skip locked) unordered
+      order by t.relay_order + 0 limit max_rows for no key update skip locked) unordered
     union all
     select * from (
       select t.tableoid, t.ctid from "public"."outbox" t
@@ -327,6 +333,7 @@ begin
   if size = 0 and exists (
     select from "public"."outbox" t where t.relay_deliver_at is not null and t.relay_discarded_at is null and
         t."published_at" is null and t.relay_deliver_at between due_since and clock
+    order by t.relay_deliver_at offset 0
   ) then
     blocked_by := 'another transaction holds a lock on a row that is due';
   end if;
@@ -363,7 +370,7 @@ $body$;
 -- Reads the rows that a claim has leased, holding no row lock. Compression hides a payload's size until it is text, so
 -- both limits apply row by row. A row over max_row_bytes comes back with its size but no event, and rows past max_bytes
 -- with neither.
-create or replace function outbox_relay.read_1_392f9f6f(
+create or replace function outbox_relay.read_1_75bb1494(
   signature text, token text, ctids tid[], only_sequences bigint[], max_bytes int, max_row_bytes int)
 returns table (
   key text, ctid text, "order" text, sequence text, turn text, attempts int, bytes float8,
@@ -371,7 +378,9 @@ returns table (
   large boolean, problem text)
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
--- the plans whose cost follows the batch. Settings on a function work through a pooler, and do not pin RDS Proxy.
+-- the plans whose cost follows the batch. With sorting off, a lookup's ORDER BY names its index: without one, a scan of
+-- any partial index that was last seen empty looks as cheap.
+-- Settings on a function work through a pooler, and do not pin RDS Proxy.
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off set work_mem = '16MB'
 -- A policy that would hide rows is then an error, instead of an outbox that looks empty.
@@ -459,12 +468,14 @@ end
 $body$;
 
 -- A leased row's payload in pieces of hex. The first row has none, and says what the payload holds.
-create or replace function outbox_relay.read_pieces_1_392f9f6f(place tid, sequence bigint, max_bytes int, column_kind
+create or replace function outbox_relay.read_pieces_1_75bb1494(place tid, sequence bigint, max_bytes int, column_kind
     text)
 returns table (kind varchar, piece text)
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
--- the plans whose cost follows the batch. Settings on a function work through a pooler, and do not pin RDS Proxy.
+-- the plans whose cost follows the batch. With sorting off, a lookup's ORDER BY names its index: without one, a scan of
+-- any partial index that was last seen empty looks as cheap.
+-- Settings on a function work through a pooler, and do not pin RDS Proxy.
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off set work_mem = '16MB'
 -- A policy that would hide rows is then an error, instead of an outbox that looks empty.
@@ -496,7 +507,7 @@ $body$;
 
 -- Leases the first free rows of the aggregates that were written to last, and then of those in `keys`.
 -- The keys are only hints: each aggregate is read from its first pending row, so none is ever taken out of turn.
-create or replace function outbox_relay.claim_1_392f9f6f(
+create or replace function outbox_relay.claim_1_75bb1494(
   -- What the relay believes of the outbox. Nothing is leased unless all of it still holds.
   source text, destination text, signature text, mapping jsonb,
   -- Every token of a relay starts with its id. Rows leased under a lost token, whose reply never came, are free.
@@ -511,7 +522,9 @@ create or replace function outbox_relay.claim_1_392f9f6f(
 returns json
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
--- the plans whose cost follows the batch. Settings on a function work through a pooler, and do not pin RDS Proxy.
+-- the plans whose cost follows the batch. With sorting off, a lookup's ORDER BY names its index: without one, a scan of
+-- any partial index that was last seen empty looks as cheap.
+-- Settings on a function work through a pooler, and do not pin RDS Proxy.
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off set work_mem = '16MB'
 -- A policy that would hide rows is then an error, instead of an outbox that looks empty.
@@ -588,14 +601,15 @@ begin
 
   if due_since is not null then
     select overflowed or a.admitted > 0, a.blocked_by into overflowed, blocked_by from
-        outbox_relay.admit_1_392f9f6f(due_since, 1000) a;
+        outbox_relay.admit_1_75bb1494(due_since, 1000) a;
   end if;
   if floor is not null then
     front_keys := array(
       select coalesce(hashtextextended(t."aggregate_id"::text collate "C",
           coalesce(hashtextextended(t."aggregate_type"::text collate "C", 0), 0)), hashint8extended(t.relay_order, 0),
           0) from "public"."outbox" t where t."published_at" is null and t.relay_discarded_at is null and
-          t.relay_deliver_at is null and t.relay_order + 0 < (-2305843009213693952) limit 1000);
+          t.relay_deliver_at is null and t.relay_order + 0 < (-2305843009213693952)
+      order by t.relay_order + 0 limit 1000);
     if cardinality(front_keys) = 1000 or (extract(epoch from clock) * 1000000)::bigint < floor_clock then floor :=
         null; end if;
   end if;
@@ -763,7 +777,7 @@ end as state
 
   if cardinality(leased_ctids) between 1 and inline_bytes / 500 then
     select case when bool_and(r.id is not null) and sum(r.bytes + 300) <= inline_bytes then json_agg(r) end into events
-    from outbox_relay.read_1_392f9f6f(null, token, leased_ctids, null, inline_bytes, inline_bytes) r;
+    from outbox_relay.read_1_75bb1494(null, token, leased_ctids, null, inline_bytes, inline_bytes) r;
   end if;
   return json_build_object(
     'state', state, 'events', events, 'leased', cardinality(leased_ctids),
@@ -776,7 +790,7 @@ $body$;
 
 -- Marks leased rows published, or releases them.
 -- The token is the fence: a relay that has lost its lease changes nothing.
-create or replace function outbox_relay.settle_1_392f9f6f(
+create or replace function outbox_relay.settle_1_75bb1494(
   published boolean, ctids tid[], orders bigint[], sequences bigint[], tokens text[],
   -- For a mark, the time since the acknowledgement. For a release, the wait before the next attempt.
   delays_ms float8[],
@@ -786,7 +800,9 @@ create or replace function outbox_relay.settle_1_392f9f6f(
   out lost int[], out locked int[], out lags float8[])
 language plpgsql
 -- An outbox swings between empty and millions of rows faster than its statistics follow, so the planner is left only
--- the plans whose cost follows the batch. Settings on a function work through a pooler, and do not pin RDS Proxy.
+-- the plans whose cost follows the batch. With sorting off, a lookup's ORDER BY names its index: without one, a scan of
+-- any partial index that was last seen empty looks as cheap.
+-- Settings on a function work through a pooler, and do not pin RDS Proxy.
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set enable_sort = off set plan_cache_mode = force_generic_plan set jit = off set work_mem = '16MB'
 -- A policy that would hide rows is then an error, instead of an outbox that looks empty.
@@ -841,16 +857,19 @@ from unnest(ctids, sequences, tokens, delays_ms) with ordinality lease(ctid, seq
       select t.tableoid, t.ctid, t.relay_sequence, t.relay_claimed_by::text as token from "public"."outbox" t
       where t."published_at" is null and t.relay_discarded_at is null and t.relay_deliver_at is null and t.relay_order
           + 0 < (-2305843009213693952) and t.relay_sequence = any(sequences)
+      order by t.relay_order + 0
     ), missing as materialized (
       select lease.n, located.ctid, exists (
         select from "public"."outbox" t where t.ctid = located.ctid and t.tableoid = located.tableoid
         for no key update skip locked) as ours
       from unnest(orders, sequences, tokens) with ordinality lease(relay_order, sequence, token, n)
       left join lateral (
-        select t.tableoid, t.ctid from "public"."outbox" t
-        where t."published_at" is null and t.relay_discarded_at is null and t.relay_deliver_at is null and
-            t.relay_order + 0 = lease.relay_order
-          and t.relay_sequence = lease.sequence and t.relay_claimed_by::text = lease.token
+        -- With "=" the planner would drop the ORDER BY.
+        (select t.tableoid, t.ctid from "public"."outbox" t
+          where t."published_at" is null and t.relay_discarded_at is null and t.relay_deliver_at is null and
+              t.relay_order + 0 between lease.relay_order and lease.relay_order
+            and t.relay_sequence = lease.sequence and t.relay_claimed_by::text = lease.token
+          order by t.relay_order + 0)
         union all
         select f.tableoid, f.ctid from front f where f.relay_sequence = lease.sequence and f.token = lease.token
         limit 1) located on true
@@ -880,7 +899,7 @@ from unnest(ctids, sequences, tokens, delays_ms) with ordinality lease(ctid, seq
 end
 $body$;
 
-update outbox_relay.outboxes set routines = '392f9f6f' where number = 1;
+update outbox_relay.outboxes set routines = '75bb1494' where number = 1;
 
 -- Add the relay's columns.
 alter table "public"."outbox"

@@ -97,7 +97,8 @@ export async function goLive(bench: Bench, contender: Contender, { sql, url }: D
       const before = await cpuSoFar();
       const [first, start] = [written, now()];
       for (let due = start; !ended; due += PAUSES[written % PATTERN] / eventsPerSecond) {
-        if (due > now()) await sleep(due - now());
+        const wait = due - now();
+        if (wait > 0) await sleep(wait);
         write(aggregateOf);
       }
       await Promise.all([end, ...writers]);

@@ -9,14 +9,18 @@ export function within(tx, { layout }) {
   return Object.assign(new Outbox(tx, layout, true), { query });
 }
 
-/** Buffers of the public schema's tables and indexes that `work` reads in the transaction `tx`. */
-export async function blocksRead(tx, work) {
+const counting = (statistic) => async (tx, work) => {
   const total = async () => {
-    const [{ blocks }] = await tx`select sum(pg_stat_get_xact_blocks_fetched(oid))::int as blocks
+    const [{ sum }] = await tx`select sum(${tx(`pg_stat_get_xact_${statistic}`)}(oid))::int
       from pg_class where relnamespace = 'public'::regnamespace`;
-    return blocks;
+    return sum;
   };
   const before = await total();
   await work();
   return (await total()) - before;
-}
+};
+
+/** Buffers of the public schema's tables and indexes that `work` reads in the transaction `tx`. */
+export const blocksRead = counting('blocks_fetched');
+/** The same for index entries, and for rows in sequential scans. */
+export const entriesRead = counting('tuples_returned');

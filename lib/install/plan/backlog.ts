@@ -78,14 +78,14 @@ order by ${bestKnownOrder(layout.table, layout.mapping, 't')}`,
     return [
       "set local lock_timeout = '400ms'",
       'set local row_security = off',
-      // The work table has no statistics yet.
+      // The work table has no statistics yet. The coalesce hides the service's own index of pending rows.
       ...['seqscan', 'hashjoin', 'mergejoin'].map((plan) => `set local enable_${plan} = off`),
       'set local jit = off',
       `with batch as (
   delete from ${this.table}
   where n = any(array(select n from ${this.table} order by n limit ${BATCH} for update skip locked)) returning *)
 update ${layout.relation} t set ${this.assignments('batch.n')}
-from batch where ${same} and ${t.pending} and t.relay_order is null`,
+from batch where ${same} and coalesce(${t.pending}, false) and t.relay_order is null`,
     ].map(wrapLines);
   }
 

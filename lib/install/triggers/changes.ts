@@ -66,7 +66,7 @@ export function faultChanges({ layout, writers }: SchemaState): Change[] {
   const repair = repairOrder({ table: layout.relation, queued: layout.row('t').queued, number: layout.number });
   return change(`restore the order of events that the trigger could not move (${writers.fault})`, [
     'set local row_security = off',
-    ...['seqscan', 'hashjoin', 'mergejoin'].map((plan) => `set local enable_${plan} = off`),
+    ...['seqscan', 'hashjoin', 'mergejoin', 'sort'].map((plan) => `set local enable_${plan} = off`),
     'set local jit = off',
     wrapLines(`do ${dollarQuoted(`\n${repair}\n`)}`),
   ]);

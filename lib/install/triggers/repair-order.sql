@@ -13,7 +13,8 @@ begin
         and nullif(t.relay_order, 0) is not distinct from f.relay_order
       union all
       -- The row has since been updated or copied.
-      select t.tableoid, t.ctid from {{table}} t where {{queued}} and t.relay_order + 0 = f.relay_order
+      (select t.tableoid, t.ctid from {{table}} t
+        where {{queued}} and t.relay_order + 0 between f.relay_order and f.relay_order order by t.relay_order + 0)
       limit 1) event
   ), moved as (
     update {{table}} t set relay_order = located.commit_order

@@ -6,7 +6,7 @@ select exists (
       select from {{table}} t
       where {{queued}} and {{key}} = wanted.key and t.relay_order between 0 and $2::bigint
         and t.relay_held_until is null
-      offset 0)
+      order by t.relay_order offset 0)
     and (
       select t.relay_parked_at is null from {{table}} t where {{queued}} and {{key}} = wanted.key
       order by t.relay_order limit 1)) as unclaimed

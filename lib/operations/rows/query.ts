@@ -11,10 +11,14 @@ const plans = (index: string, bitmap: string): Readonly<Record<string, string>> 
   enable_indexscan: index,
   enable_bitmapscan: bitmap,
   enable_hashjoin: bitmap,
+  enable_sort: bitmap,
   enable_mergejoin: 'off',
 });
 
-/** A backlog changes faster than its statistics, so the planner gets only plans whose cost follows the batch size. */
+/**
+ * A backlog changes faster than its statistics, so the planner gets only plans whose cost follows the batch size.
+ * With sorting off, a lookup's ORDER BY names its index.
+ */
 export const INDEX_PLANS = { settings: plans('on', 'off') };
 
 /** For reading a whole backlog: a bitmap scan visits each page once, where an index scan would jump between them. */

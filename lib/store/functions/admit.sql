@@ -17,7 +17,7 @@ begin
   select array_agg(due.tableoid), array_agg(due.ctid) into tables, ctids from (
     select * from (
       select t.tableoid, t.ctid from {{table}} t where {{queued}} and t.relay_order + 0 is null
-      limit max_rows for no key update skip locked) unordered
+      order by t.relay_order + 0 limit max_rows for no key update skip locked) unordered
     union all
     select * from (
       select t.tableoid, t.ctid from {{table}} t
@@ -27,6 +27,7 @@ begin
   admitted := 0;
   if size = 0 and exists (
     select from {{table}} t where {{delayed}} and t.relay_deliver_at between due_since and clock
+    order by t.relay_deliver_at offset 0
   ) then
     blocked_by := 'another transaction holds a lock on a row that is due';
   end if;

@@ -85,7 +85,8 @@ begin
   end if;
   if floor is not null then
     front_keys := array(
-      select {{key}} from {{table}} t where {{queued}} and t.relay_order + 0 < {{frontEnd}} limit 1000);
+      select {{key}} from {{table}} t where {{queued}} and t.relay_order + 0 < {{frontEnd}}
+      order by t.relay_order + 0 limit 1000);
     if cardinality(front_keys) = 1000 or {{clockUs}} < floor_clock then floor := null; end if;
   end if;
 

@@ -51,7 +51,9 @@ begin
     due := (select t.relay_deliver_at from {{table}} t
       where {{delayed}} and t.relay_deliver_at >= due_since order by t.relay_deliver_at limit 1);
     -- A row with no order, such as one from before adoption that is pending again, joins its queue as a due row does.
-    if exists (select from {{table}} t where {{queued}} and t.relay_order + 0 is null) then
+    if exists (
+      select from {{table}} t where {{queued}} and t.relay_order + 0 is null order by t.relay_order + 0 offset 0
+    ) then
       due := least(due, clock);
     end if;
     first_due := case when due <= clock then to_json(due) #>> '{}' end;

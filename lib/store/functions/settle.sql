@@ -52,15 +52,18 @@ begin
     with front as materialized (
       select t.tableoid, t.ctid, t.relay_sequence, t.relay_claimed_by::text as token from {{table}} t
       where {{queued}} and t.relay_order + 0 < {{frontEnd}} and t.relay_sequence = any(sequences)
+      order by t.relay_order + 0
     ), missing as materialized (
       select lease.n, located.ctid, exists (
         select from {{table}} t where t.ctid = located.ctid and t.tableoid = located.tableoid
         for {{lockStrength}} skip locked) as ours
       from unnest(orders, sequences, tokens) with ordinality lease(relay_order, sequence, token, n)
       left join lateral (
-        select t.tableoid, t.ctid from {{table}} t
-        where {{queued}} and t.relay_order + 0 = lease.relay_order
-          and t.relay_sequence = lease.sequence and t.relay_claimed_by::text = lease.token
+        -- With "=" the planner would drop the ORDER BY.
+        (select t.tableoid, t.ctid from {{table}} t
+          where {{queued}} and t.relay_order + 0 between lease.relay_order and lease.relay_order
+            and t.relay_sequence = lease.sequence and t.relay_claimed_by::text = lease.token
+          order by t.relay_order + 0)
         union all
         select f.tableoid, f.ctid from front f where f.relay_sequence = lease.sequence and f.token = lease.token
         limit 1) located on true
