@@ -12,6 +12,8 @@ export const title = 'one Lambda bundle for hundreds of outboxes, against one fo
 
 /** A relay's first use of each outbox weighs more on a small backlog. */
 const BACKLOGS = [100_000, 1_000_000];
+/** An idle relay scans all of its outboxes once in this time, so a shorter one would count too few or too many. */
+const IDLE_MS = 120_000;
 
 async function catalogue({ sql }: Database): Promise<Record<string, number>> {
   const [counts] = await sql`
@@ -31,7 +33,7 @@ async function idleLoad(bench: Bench, { name }: Database, quietMs: number) {
       from pg_stat_database where datname = ${name}`;
     return { ...row, at: now() };
   };
-  await sleep(quietMs);
+  await sleep(quietMs / 8);
   const before = await look();
   await sleep(quietMs);
   const after = await look();
@@ -42,7 +44,7 @@ async function idleLoad(bench: Bench, { name }: Database, quietMs: number) {
 async function everyday(bench: Bench, contender: Contender, database: Database, duration: number) {
   await using live = await goLive(bench, contender, database);
   // Before the writers start, whose transactions would reach the statistics up to ten seconds late.
-  const { idleRate, connections } = await idleLoad(bench, database, duration);
+  const { idleRate, connections } = await idleLoad(bench, database, bench.scaled(IDLE_MS, 1000));
   await live.stream(sleep(duration), 200, (n) => n);
   const steady = await live.stream(sleep(duration), 200, (n) => n);
   const busy = await idleLoad(bench, database, 0);
