@@ -988,7 +988,7 @@ create sequence if not exists outbox_relay.commit_mark_1 increment by 2048 minva
 -- Neither a clock, an identity nor a transaction id gives commit order: ORMs often insert the event before they lock
 -- the business row. So at commit, a row that another of its aggregate has overtaken moves to the end of the queue.
 -- It runs as the table's owner, because a writer may have only INSERT. It waits for no writer, and raises no error.
-create or replace function "public".outbox_relay_commit_order_1_25c92816() returns trigger
+create or replace function "public".outbox_relay_commit_order_1_954f17db() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp
 -- The plans must suit any size of table. A policy that would hide rows is an error, and so is reported.
 set enable_seqscan = off set enable_sort = off set jit = off set row_security = off
@@ -1024,7 +1024,7 @@ begin
       if pg_sequence_last_value('outbox_relay.commit_ticket_1') - ticket > 1000 then ticket :=
           nextval('outbox_relay.commit_ticket_1'); end if;
     end if;
-    if clear then return null; end if;
+    if clear and current_setting('session_replication_role') <> 'replica' then return null; end if;
   exception when others then
     -- The sequences only save work. They are missing from a partial restore.
     mark := null;
@@ -1050,6 +1050,19 @@ begin
         or own_order not between (extract(epoch from now()) * 1000000)::bigint and (date_part('epoch',
             clock_timestamp()) * 1000000)::bigint
       then
+        if new.xmax = 0 then return null; end if;
+        -- The publisher's trigger has moved it, and this server's clock may be behind. So the mark must pass its new order.
+        begin
+          perform from pg_class c where c.oid = tg_relid and pg_get_userbyid(c.relowner) = current_user;
+          if not found then return null; end if;
+          execute format('select relay_order from only %s where ctid = $1', tg_relid::regclass)
+            into target using currtid2(tg_relid::regclass::text, row_ctid);
+          if target > pg_sequence_last_value('outbox_relay.commit_mark_1') / 2048 then
+            mark := setval('outbox_relay.commit_mark_1', target * 2048 + ticket % 2048);
+          end if;
+        exception when others then
+          null;
+        end;
         return null;
       end if;
     end if;
@@ -1182,11 +1195,11 @@ begin
 end
 $body$;
 
-revoke execute on function "public".outbox_relay_commit_order_1_25c92816() from public;
+revoke execute on function "public".outbox_relay_commit_order_1_954f17db() from public;
 
 create constraint trigger outbox_relay_commit_order after insert on "public"."outbox"
 deferrable initially deferred for each row
-execute function "public".outbox_relay_commit_order_1_25c92816();
+execute function "public".outbox_relay_commit_order_1_954f17db();
 
 -- Otherwise session_replication_role = replica would skip it.
 alter table "public"."outbox" enable always trigger outbox_relay_commit_order;

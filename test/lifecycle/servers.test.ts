@@ -85,6 +85,26 @@ test.each([
   await expectWhole(copy.url, queue, 13);
 });
 
+test.each([
+  ['overtaken', 0],
+  ['in its place', 2000],
+])('a row that was %s, and that the publisher moved, stays ahead on a slower clock', async (_, inserted) => {
+  const [{ sql, url }, queue] = [await createDatabase(), await createQueue()];
+  await migrated(url);
+  const ahead = (Date.now() + 600_000) * 1000;
+  const apply = (n, order, movedTo = undefined) =>
+    sql.begin(async (tx) => {
+      await tx`set local session_replication_role = replica`;
+      await tx`insert into outbox (aggregate_id, event_type, payload, relay_order)
+        values ('A', 'test', ${{ name: `A${n}` }}, ${ahead + order})`;
+      if (movedTo) await tx`update outbox set relay_order = ${ahead + movedTo} where relay_order = ${ahead + order}`;
+    });
+  await apply(1, 1000);
+  await apply(2, inserted, 3000);
+  await sql.begin('isolation level serializable', (tx) => put(tx, 'A', 3));
+  expect(await queue.drain(url)).toEqual(eventsUpTo(3));
+});
+
 test('after such a move, cleanup still keeps the rows that were published before adoption', async () => {
   setClock('+0');
   const blue = await createDatabase();

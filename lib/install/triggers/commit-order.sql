@@ -35,7 +35,7 @@ begin
       -- After a stall, the low bits may have come round again. An unused ticket voids the mark.
       if pg_sequence_last_value({{tickets}}) - ticket > 1000 then ticket := nextval({{tickets}}); end if;
     end if;
-    if clear then return null; end if;
+    if clear and current_setting('session_replication_role') <> 'replica' then return null; end if;
   exception when others then
     -- The sequences only save work. They are missing from a partial restore.
     mark := null;
@@ -60,6 +60,19 @@ begin
       if current_setting('session_replication_role') = 'replica'
         or own_order not between {{began}} and {{clock}}
       then
+        if new.xmax = 0 then return null; end if;
+        -- The publisher's trigger has moved it, and this server's clock may be behind. So the mark must pass its new order.
+        begin
+          perform from pg_class c where c.oid = tg_relid and pg_get_userbyid(c.relowner) = current_user;
+          if not found then return null; end if;
+          execute format('select relay_order from only %s where ctid = $1', tg_relid::regclass)
+            into target using currtid2(tg_relid::regclass::text, row_ctid);
+          if target > pg_sequence_last_value({{mark}}) / 2048 then
+            mark := setval({{mark}}, target * 2048 + ticket % 2048);
+          end if;
+        exception when others then
+          null;
+        end;
         return null;
       end if;
     end if;
