@@ -988,7 +988,7 @@ create sequence if not exists outbox_relay.commit_mark_1 increment by 2048 minva
 -- Neither a clock, an identity nor a transaction id gives commit order: ORMs often insert the event before they lock
 -- the business row. So at commit, a row that another of its aggregate has overtaken moves to the end of the queue.
 -- It runs as the table's owner, because a writer may have only INSERT. It waits for no writer, and raises no error.
-create or replace function "public".outbox_relay_commit_order_1_954f17db() returns trigger
+create or replace function "public".outbox_relay_commit_order_1_32ab12b5() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp
 -- The plans must suit any size of table. A policy that would hide rows is an error, and so is reported.
 set enable_seqscan = off set enable_sort = off set jit = off set row_security = off
@@ -1051,7 +1051,7 @@ begin
             clock_timestamp()) * 1000000)::bigint
       then
         if new.xmax = 0 then return null; end if;
-        -- The publisher's trigger has moved it, and this server's clock may be behind. So the mark must pass its new order.
+        -- The publisher has moved it. This server's clock may be behind, so the mark must pass the new order.
         begin
           perform from pg_class c where c.oid = tg_relid and pg_get_userbyid(c.relowner) = current_user;
           if not found then return null; end if;
@@ -1195,11 +1195,11 @@ begin
 end
 $body$;
 
-revoke execute on function "public".outbox_relay_commit_order_1_954f17db() from public;
+revoke execute on function "public".outbox_relay_commit_order_1_32ab12b5() from public;
 
 create constraint trigger outbox_relay_commit_order after insert on "public"."outbox"
 deferrable initially deferred for each row
-execute function "public".outbox_relay_commit_order_1_954f17db();
+execute function "public".outbox_relay_commit_order_1_32ab12b5();
 
 -- Otherwise session_replication_role = replica would skip it.
 alter table "public"."outbox" enable always trigger outbox_relay_commit_order;

@@ -37,7 +37,7 @@ export const MUTATIONS = {
   /** No event waits for the one ahead of it. */
   'order-rule': inDatabase(/follows := [^;]+;/g, 'null;'),
   /** Rows keep the order of their inserts. */
-  'commit-order': inDatabase(/if clear then return/g, 'if true then return'),
+  'commit-order': inDatabase(/if clear and [^;]+ then return/g, 'if true then return'),
   /** A call that succeeds counts for all its entries. */
   'entry-check': inBundle(/function busVerdicts\((\w+)[^{]*\{/g, '$&return Array($1).fill("accepted");'),
   /** The classic bus's acknowledgement is believed. */

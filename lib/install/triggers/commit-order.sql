@@ -61,7 +61,7 @@ begin
         or own_order not between {{began}} and {{clock}}
       then
         if new.xmax = 0 then return null; end if;
-        -- The publisher's trigger has moved it, and this server's clock may be behind. So the mark must pass its new order.
+        -- The publisher has moved it. This server's clock may be behind, so the mark must pass the new order.
         begin
           perform from pg_class c where c.oid = tg_relid and pg_get_userbyid(c.relowner) = current_user;
           if not found then return null; end if;
