@@ -14,6 +14,7 @@ create table if not exists outbox_relay.migrations (
 -- One row for each outbox table.
 create table if not exists outbox_relay.outboxes (
   number int primary key,                   -- part of the name of each of its indexes, functions and sequences
+  uid uuid not null default gen_random_uuid(), -- marks its objects in a bucket that other databases may share
   relation regclass not null unique,        -- follows a rename, and is dumped and replicated by name
   mapping jsonb not null,                   -- which column holds which part of an event
   version int not null default 0,           -- the format version; 0 while the first migration is under way
@@ -34,6 +35,7 @@ create table if not exists outbox_relay.outboxes (
   retention text,                           -- as the outbox's stack states these two, for cleanups from elsewhere
   archive_bucket text,
   cleaned_before timestamptz,               -- cleanup has deleted no row that was published since
+  uploads timestamptz[],                    -- the deadline of each upload to the archive that S3 has not confirmed
   deployed_to text[] not null default '{}', -- a stack's destinations so far, to any of which it may roll back
   -- Only the migrate of 0.2.0 sets this. Refusing it keeps that release from putting its trigger on the table.
   routines text constraint run_migrate_down_first check (version < 3 or routines is null)
@@ -45,6 +47,7 @@ create table if not exists outbox_relay.heartbeats (
   slot text not null,
   relay text not null,
   revision text,
+  format text,
   started_at timestamptz not null,
   seen_at timestamptz not null,
   stopped boolean not null,
@@ -110,9 +113,8 @@ end $$;
 -- Tells the relays that an operator has changed an outbox, by an entry that stands for no rows.
 create or replace function outbox_relay.announce_change(outbox_number int) returns void
 language plpgsql as $$ begin
-  delete from outbox_relay.commits where ctid = any(array(
-    select ctid from outbox_relay.commits where outbox = outbox_number and position = -9223372036854775807
-    for update skip locked));
+  delete from outbox_relay.commits where ctid = any(array(select ctid from outbox_relay.commits
+    where outbox = outbox_number and position = -9223372036854775807 for update skip locked));
   insert into outbox_relay.commits values (outbox_number, txid_current(), -9223372036854775807, 0);
 end $$;
 
@@ -162,8 +164,10 @@ create table "public"."outbox" (
   relay_deliver_at timestamptz,
   relay_due_at timestamptz,
   relay_xid bigint default txid_current(),
-  relay_queue_position bigint)
-with (fillfactor = 50, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000,
+  relay_queue_position bigint,
+  relay_insert_order bigint,
+  relay_commit_position bigint)
+with (fillfactor = 45, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000,
   vacuum_index_cleanup = on, vacuum_truncate = off);
 
 -- Register the table.
@@ -180,13 +184,13 @@ create sequence if not exists outbox_relay.turn_1;
 -- Never fires. Its column list makes an ORM's DROP COLUMN fail in its migration, not in writers' commits.
 create trigger outbox_relay_needs_these_columns after update of relay_order, relay_sequence, relay_claimed_at,
   relay_claimed_by, relay_held_until, relay_attempts, relay_error, relay_parked_at, relay_discarded_at,
-  relay_deliver_at, relay_due_at, relay_xid, relay_queue_position
+  relay_deliver_at, relay_due_at, relay_xid, relay_queue_position, relay_insert_order, relay_commit_position
 on "public"."outbox" for each statement when (false) execute function suppress_redundant_updates_trigger();
 alter table "public"."outbox" disable trigger outbox_relay_needs_these_columns;
 
 -- Gives fresh relay columns to a new event that brought its own: an ORM's nulls or zeros, or those of a published row
 -- that it was copied from. A row with another transaction's xid is being restored or replicated, and is left alone.
-create or replace function "public".outbox_relay_new_event_1_0926a116() returns trigger
+create or replace function "public".outbox_relay_new_event_1_a1a1c0b8() returns trigger
 language plpgsql as $body$
 declare
   clock bigint := (date_part('epoch', clock_timestamp()) * 1000000)::bigint;
@@ -206,23 +210,24 @@ begin
     new := jsonb_populate_record(new,
       '{"relay_sequence":null,"relay_queue_position":null,"relay_claimed_at":null,"relay_claimed_by":null,
       "relay_held_until":null,"relay_attempts":null,"relay_error":null,"relay_parked_at":null,
-      "relay_due_at":null}');
+      "relay_due_at":null,"relay_insert_order":null,"relay_commit_position":null}');
   end if;
   if coalesce(new.relay_order, 0) = 0 or new.relay_order < previous or new.relay_order > clock then
     new.relay_order := set_config('outbox_relay.last_order', greatest(clock, previous + 1)::text, true);
   end if;
   return new;
+exception when undefined_column then return new; -- Nor must a renamed column of the relay's.
 end $body$;
-revoke execute on function "public".outbox_relay_new_event_1_0926a116() from public;
+revoke execute on function "public".outbox_relay_new_event_1_a1a1c0b8() from public;
 create trigger outbox_relay_new_event before insert on "public"."outbox" for each row
 when (new.relay_deliver_at is not null or (new.relay_xid <> 0 and new.relay_order <> 0
   and new.relay_order <= (date_part('epoch', clock_timestamp()) * 1000000)::bigint) is not true)
-execute function "public".outbox_relay_new_event_1_0926a116();
+execute function "public".outbox_relay_new_event_1_a1a1c0b8();
 alter table "public"."outbox" enable always trigger outbox_relay_new_event;
 
 -- Appends the commit to the log, and does nothing else. It runs as the table's owner, because a writer may have only
--- INSERT. Where the log is missing or barred, as after a partial restore, the commit succeeds and the relay stops.
-create or replace function "public".outbox_relay_log_commit_1_3f1486c9() returns trigger
+-- INSERT. Where the log is missing or barred, or relay_order was renamed, the commit succeeds and the relay stops.
+create or replace function "public".outbox_relay_log_commit_1_d05f2583() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $body$
 declare
   cleared text := set_config('outbox_relay.logging_1', '', true); -- A later row needs another entry.
@@ -231,8 +236,8 @@ declare
   drawn bigint;
 begin
   if has_schema_privilege(to_regnamespace('outbox_relay'), 'usage') is not true then return null; end if;
-  if pg_typeof(new.relay_order) = 'bigint'::regtype
-    and has_table_privilege(to_regclass('outbox_relay.commits'), 'insert')
+  perform from pg_attribute where attrelid = tg_relid and attname = 'relay_order' and atttypid = 'bigint'::regtype;
+  if found and has_table_privilege(to_regclass('outbox_relay.commits'), 'insert')
     and has_sequence_privilege(to_regclass('outbox_relay.commit_position'), 'update') then
     drawn := nextval('outbox_relay.commit_position');
     if drawn < place then drawn := setval('outbox_relay.commit_position', place); end if;
@@ -242,32 +247,29 @@ begin
   end if;
   return null;
 end $body$;
-revoke execute on function "public".outbox_relay_log_commit_1_3f1486c9() from public;
+revoke execute on function "public".outbox_relay_log_commit_1_d05f2583() from public;
 -- The condition lets only a transaction's first row through, so a commit costs the same for any number of rows.
 create constraint trigger outbox_relay_log_commit after insert on "public"."outbox"
 deferrable initially deferred for each row
 when (case when current_setting('outbox_relay.logging_1', true) = 'on' then false
-  else (set_config('outbox_relay.logging_1', 'on', true) = 'on') or new.relay_order is null end)
-execute function "public".outbox_relay_log_commit_1_3f1486c9();
+  when new.relay_xid = txid_current() then set_config('outbox_relay.logging_1', 'on', true) = 'on' end)
+execute function "public".outbox_relay_log_commit_1_d05f2583();
 alter table "public"."outbox" enable always trigger outbox_relay_log_commit;
 
--- Create the index outbox_relay_pending_1_ca9f0173, of each transaction's pending events.
+-- Finds each transaction's pending events.
 create index outbox_relay_pending_1_ca9f0173 on "public"."outbox" (relay_xid, relay_order)
   where "published_at" is null and relay_discarded_at is null and relay_deliver_at is null;
-
--- Create the index outbox_relay_queue_1_1ffce4eb, of each aggregate's set-aside events.
+-- Finds each aggregate's set-aside events.
 create index outbox_relay_queue_1_1ffce4eb on "public"."outbox"
   ((coalesce(hashtextextended("aggregate_id"::text collate "C",
   coalesce(hashtextextended("aggregate_type"::text collate "C", 0), 0)), hashint8extended(relay_order, 0), 0)),
   relay_queue_position)
   where relay_queue_position is not null and "published_at" is null
     and coalesce(relay_discarded_at, relay_deliver_at) is null;
-
--- Create the index outbox_relay_delayed_1_0bb5e908, of delayed and discarded events.
+-- Finds delayed and discarded events.
 create index outbox_relay_delayed_1_0bb5e908 on "public"."outbox" (relay_deliver_at, relay_order)
   where "published_at" is null and (relay_deliver_at is not null or relay_discarded_at is not null);
-
--- Create the index outbox_relay_published_1_504581f0, of published events, for cleanup and replay.
+-- Finds published events, for cleanup and replay.
 create index outbox_relay_published_1_504581f0 on "public"."outbox" ((relay_order is null), "published_at")
   where "published_at" is not null;
 

@@ -1,8 +1,8 @@
 import type { Context } from 'aws-lambda';
 import { OutboxError } from '../lib/errors.ts';
 import { withDatabase } from '../lib/lambda/database.ts';
-import { emitMetrics } from '../lib/lambda/emit.ts';
 import { withInvocation } from '../lib/lambda/invocation.ts';
+import { emitMetrics } from '../lib/lambda/metrics.ts';
 import { fromEnvironment, functionSettings } from '../lib/lambda/settings.ts';
 import { cleanUpAll } from '../lib/operations/cleanup/cleanup.ts';
 import { isReplica } from '../lib/store/replica.ts';

@@ -2,9 +2,8 @@ import type { Context } from 'aws-lambda';
 import { pruneInbox } from '../lib/consumer/inbox/prune.ts';
 import { OutboxError } from '../lib/errors.ts';
 import { withDatabase } from '../lib/lambda/database.ts';
-import { inboxSettings } from '../lib/lambda/inbox-settings.ts';
 import { withInvocation } from '../lib/lambda/invocation.ts';
-import { fromEnvironment } from '../lib/lambda/settings.ts';
+import { fromEnvironment, inboxSettings } from '../lib/lambda/settings.ts';
 
 export async function handler(_event: unknown, context: Context): Promise<{ deleted: number }> {
   const { name, table, retention, ...database } = fromEnvironment(inboxSettings);

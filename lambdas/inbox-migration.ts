@@ -1,7 +1,7 @@
 import { migrateInbox } from '../lib/consumer/inbox/migrate.ts';
 import { customResource } from '../lib/lambda/custom-resource.ts';
 import { roleToAssume, withDatabase } from '../lib/lambda/database.ts';
-import { inboxSettings } from '../lib/lambda/inbox-settings.ts';
+import { inboxSettings } from '../lib/lambda/settings.ts';
 
 export const handler = customResource(inboxSettings, {
   identify: ({ databaseHost, databasePort, databaseName, table }) =>

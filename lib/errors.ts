@@ -4,7 +4,7 @@ export interface Finding {
   readonly remedy: string;
 }
 
-/** A failure that the user can fix. Each `code` is stable and has a heading in docs/runbook.md. */
+/** A failure that the user can fix. Each `code` is stable and is listed in docs/runbook.md. */
 export class OutboxError extends Error {
   override readonly name = 'OutboxError';
 

@@ -4,7 +4,7 @@ import type { Sql } from './postgres/connect.ts';
 import { usingPool } from './postgres/pool.ts';
 import { parseSettings } from './settings.ts';
 
-export type MigrateOptions = Partial<Omit<MigrateOutboxOptions, 'owner' | 'only' | 'additions'>>;
+export type MigrateOptions = Partial<Omit<MigrateOutboxOptions, 'owner' | 'only' | 'newTable' | 'additions'>>;
 
 /** Does what the subcommand does. `database` is a `postgres://` URL, or a pool that stays the caller's to close. */
 export async function migrate(database: string | Sql, options: MigrateOptions = {}): Promise<MigrateResult> {

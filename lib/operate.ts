@@ -1,4 +1,4 @@
-import type { CleanedUpAll } from './operations/cleanup/cleanup.ts';
+import type { CleanedUp } from './operations/cleanup/cleanup.ts';
 import type { Result } from './operations/perform.ts';
 import type { Sql } from './postgres/connect.ts';
 import { usingPool } from './postgres/pool.ts';
@@ -30,7 +30,7 @@ export interface CleanupOptions extends StatusOptions {
   readonly signal?: AbortSignal;
 }
 
-export type CleanupResult = Omit<CleanedUpAll, 'from'>;
+export type CleanupResult = Omit<CleanedUp, 'from'>;
 
 /** Does what the subcommand does, until no row is past retention. */
 export async function cleanup(database: string | Sql, options: CleanupOptions = {}): Promise<CleanupResult> {

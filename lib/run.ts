@@ -46,7 +46,8 @@ export async function runRelay(options: RelayOptions): Promise<RelaySummary> {
   const { table, source, lease, maxRate, ...target } = parseSettings(schema, options);
   const { share, listen, reason } = parseSettings(runSettings, options);
   const [index = 1, count = 1] = share.split('/').map(Number);
-  const served = { table, source, to: addressOf(to), rebind, reason, share: { index, count }, slot, revision };
+  const heartbeat = { slot, revision, format: target.format };
+  const served = { table, source, to: addressOf(to), rebind, reason, share: { index, count }, ...heartbeat };
   const about = { table, source, to: withoutSecrets(served.to), share };
   const onStarted = (): void => log.info('The relay has started', about);
   const loop = { leaseMs: milliseconds(lease), maxRate, order: target.order, drain, signal, log, onStarted };

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -53,7 +54,17 @@ test('every TypeScript snippet is an excerpt of an example that is type-checked'
 test('the error codes in the source are those in the docs', () => {
   const source = [...filesIn('lib', '.ts'), ...filesIn('lambdas', '.ts')].map(read).join('\n');
   const thrown = all(source, /(?:OutboxError\(|lasting\(|: \[|, \[)\s*'([A-Z_]{6,})',/g).map(([, code]) => code);
-  const documented = all(read('docs/runbook.md'), /^#### (\w+)$/gm).map(([, code]) => code);
+  const [, list] = read('docs/runbook.md').split('## Error codes');
+  const documented = all(list, /^- (`.+?`):/gm).flatMap(([, codes]) => codes.match(/\w+/g));
   expect(thrown.filter((code) => !documented.includes(code))).toEqual([]);
   expect(documented.filter((code) => !source.includes(`'${code}'`))).toEqual([]);
+});
+
+test("the upgrade steps give a subscriber every column that 0.2.0's registry lacks", () => {
+  const before = execFileSync('git', ['show', 'eb54c3a:docs/schema.sql'], { encoding: 'utf8' });
+  const added = all(read('lib/install/versions/registry-upgrade.sql'), /add column if not exists (\w+ [\w[\]]+)/g)
+    .map(([, column]) => column)
+    .filter((column) => !before.includes(` ${column}`));
+  expect(added).toContain('uid uuid');
+  expect(added.filter((column) => !read('CHANGELOG.md').includes(`add ${column}`))).toEqual([]);
 });

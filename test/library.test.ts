@@ -40,5 +40,7 @@ test('importing the library loads no operation, Prometheus client or AWS client'
     for (const file of Object.keys(require.cache)) console.log(require('fs').readFileSync(file, 'utf8'))`;
   const loaded = execFileSync(process.execPath, ['-e', script], { encoding: 'utf8', maxBuffer: 2 ** 26 });
   const marks = ['The relay has started', 'Rows published before adoption', '# HELP', 'AWS4-HMAC-SHA256'];
-  expect(marks.filter((mark) => loaded.includes(mark))).toEqual([marks[0]]);
+  // The build wraps long lines, also within strings.
+  const text = loaded.replaceAll('\\\n', '');
+  expect(marks.filter((mark) => text.includes(mark))).toEqual([marks[0]]);
 });

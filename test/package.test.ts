@@ -20,9 +20,6 @@ import { deployment } from './support/lambda/deployment.ts';
 import { put } from './support/outbox.ts';
 
 const NOT_SOURCE = ['.git', 'node_modules', 'dist', 'cdk.out'];
-/** npm installs a git dependency's development tools in order to build it. These are large, and play no part in that. */
-const NOT_FOR_BUILDING =
-  /^(@biomejs\/.*|@electric-sql\/.*|@opentelemetry\/sdk-.*|aws-cdk|cdk-nag|cloudevents|fast-check|vitest)$/;
 const ENTRIES = ['producer', 'consumer', 'saga', 'testing'];
 const PEERS = ['aws-cdk-lib', 'constructs'];
 const folder = mkdtempSync(join(tmpdir(), 'outbox-package-'));
@@ -36,8 +33,11 @@ const ownEnvironment = Object.fromEntries(
   Object.entries(process.env).filter(([key]) => !/^npm_(?!config_(registry|cache))/.test(key)),
 );
 
+/** esbuild and tsc are Go programs, and spend a fifth less if they collect garbage less often. */
+const LAZY_GO = { GOGC: '400' };
+
 async function run(cwd, [program, ...args], env = {}) {
-  return (await promisify(execFile)(program, args, { cwd, env: { ...ownEnvironment, ...env } })).stdout;
+  return (await promisify(execFile)(program, args, { cwd, env: { ...ownEnvironment, ...LAZY_GO, ...env } })).stdout;
 }
 
 /** Like Jest, this cannot `require` an ES module. */
@@ -71,19 +71,23 @@ async function install(directory, from) {
 
 /** Packs this checkout's build. The git install is what proves that a clean clone builds. */
 async function installTarball() {
-  for (const name of [...manifest.files, 'README.md']) cpSync(name, join(packed, name), { recursive: true });
+  for (const name of [...manifest.files.filter((name) => !name.startsWith('!')), 'README.md'])
+    cpSync(name, join(packed, name), { recursive: true });
   // With scripts, npm 10 would build in spite of --ignore-scripts.
   writeFileSync(join(packed, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
   await install(project, join(packed, (await run(packed, ['npm', 'pack', '--silent'])).trim()));
 }
 
+/** npm would install the development tools in its clone. `npm ci` has done that here, so the clone gets links to them. */
 async function installFromGit() {
-  cpSync('.', repository, { recursive: true, filter: (path) => !NOT_SOURCE.includes(basename(path)) });
-  const tools = Object.entries(manifest.devDependencies).filter(([name]) => !NOT_FOR_BUILDING.test(name));
-  writeFileSync(
-    join(repository, 'package.json'),
-    JSON.stringify({ ...manifest, devDependencies: Object.fromEntries(tools) }),
-  );
+  const left = [...NOT_SOURCE, 'package-lock.json'];
+  cpSync('.', repository, { recursive: true, filter: (path) => !left.includes(basename(path)) });
+  const modules = resolve('node_modules');
+  // Hard links cannot cross file systems.
+  const tools = `{ cp -RPfl '${modules}' . || cp -RPf '${modules}' .; }`;
+  // npm runs this twice in its clone, and one build shows as much.
+  const scripts = { ...manifest.scripts, prepare: `test -d dist || { ${tools} && ${manifest.scripts.prepare}; }` };
+  writeFileSync(join(repository, 'package.json'), JSON.stringify({ ...manifest, scripts, devDependencies: {} }));
   await run(repository, ['git', 'init', '--quiet']);
   await run(repository, ['git', 'add', '.']);
   await run(repository, ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '-qm', 'Copy']);
@@ -119,6 +123,16 @@ test('every link in the installed pages leads to a file of the package', () => {
   );
   expect(links.length).toBeGreaterThan(100);
   expect(links.filter(([page, path]) => !existsSync(join(root, dirname(page), path)))).toEqual([]);
+});
+
+test('the installed examples import no file that the package lacks', () => {
+  const root = join(project, 'node_modules/outbox-relay/examples');
+  const sources = readdirSync(root, { recursive: true }).filter((name) => name.endsWith('.ts'));
+  const imports = sources.flatMap((source) =>
+    [...readFileSync(join(root, source), 'utf8').matchAll(/'(\.\.?\/[^']+\.ts)'/g)].map(([, path]) => [source, path]),
+  );
+  expect(imports.length).toBeGreaterThan(5);
+  expect(imports.filter(([source, path]) => !existsSync(join(root, dirname(source), path)))).toEqual([]);
 });
 
 test('a git URL installs the same files as the tarball', { timeout: 600_000 }, async () => {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Contender, insertEvents, promisesOrder } from '../contenders/contender.ts';
+import { command, previous } from '../contenders/product.ts';
 import type { Bench, Database } from './bench.ts';
 import { type BusOptions, startBus, type Traffic } from './bus.ts';
 import { measureEach } from './each.ts';
@@ -141,6 +142,12 @@ export async function drainEach(bench: Bench, contenders: Contender[], condition
 
 export const fastestPeer = (results: Drained[]): Drained | undefined =>
   results.filter(({ contender }) => contender.kind === 'library').sort((a, b) => b.rate - a.rate)[0];
+
+/** The command's rate over that of the release before. */
+export function againstPrevious(results: Drained[]): number {
+  const rateOf = (wanted: Contender): number => results.find(({ contender }) => contender === wanted)?.rate;
+  return rateOf(command) / rateOf(previous);
+}
 
 /** Prints each of the product's rates against the fastest peer's, whether or not that one keeps order. */
 export function printLead(results: Drained[]): void {

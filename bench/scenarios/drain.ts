@@ -8,10 +8,13 @@ import { command, previous } from '../contenders/product.ts';
 import type { Bench } from '../harness/bench.ts';
 import { ROUND_TRIP_MS } from '../harness/bus.ts';
 import { drainChart } from '../harness/chart.ts';
-import { CLOCK, drainColumns, drainEach, fastestPeer, printLead } from '../harness/drain.ts';
-import { printTable, printTarget } from '../harness/report.ts';
+import { againstPrevious, CLOCK, drainColumns, drainEach, fastestPeer, printLead } from '../harness/drain.ts';
+import { figure, printTable, printTarget } from '../harness/report.ts';
+import { median } from '../harness/statistics.ts';
 
 export const title = 'a backlog, beside every peer';
+
+const ROUNDS = 5;
 
 export async function run(bench: Bench): Promise<void> {
   const setting = `Payloads of 420 B, ten events an aggregate, and a loopback bus with a ${ROUND_TRIP_MS} ms round trip.`;
@@ -26,8 +29,13 @@ export async function run(bench: Bench): Promise<void> {
   printTable([...results, ...borrowed].map((result) => ({ Relay: result.contender.name, ...drainColumns(result) })));
 
   printLead(results);
-  const rateOf = (wanted) => results.find(({ contender }) => contender === wanted)?.rate;
-  printTarget('the command against that of 0.2.0', rateOf(command) / rateOf(previous), { atLeast: 1, unit: 'x' });
+  // The two are closer than one run can tell, so they meet again.
+  const ratios = [againstPrevious(results)];
+  while (ratios.length < ROUNDS) ratios.push(againstPrevious(await drainEach(bench, [command, previous], conditions)));
+  printTarget(`the command against that of 0.2.0, median of ${ratios.map(figure).join(', ')}`, median(ratios), {
+    atLeast: 1,
+    unit: 'x',
+  });
   const bundle = results.find(({ contender }) => contender === lambda);
   printTarget('peak memory of the Lambda bundle', bundle?.peakMegabytes, { atMost: 256, unit: ' MB' });
   const charted = [...results, ...borrowed].filter(({ contender }) => contender !== pgq);

@@ -41,7 +41,11 @@ async function routeTo({ url }: Database, stack: boolean): Promise<Route> {
   const aws = await startStandIn();
   aws.createBucket(ARCHIVE);
   const settings = { source: SOURCE, to: 'eventbridge:default', access: 'change', archiveBucket: ARCHIVE };
-  const admin = await startFunction({ folder: bundleOf('admin'), env: environmentFor(aws, url, settings) });
+  const admin = await startFunction({
+    folder: bundleOf('admin'),
+    env: environmentFor(aws, url, settings),
+    exact: true,
+  });
   const arn = aws.serve(lambda()).setFunction('admin', admin.invoke);
   const output = JSON.stringify({ outbox: 'shop', look: arn, change: arn });
   aws.serve(cloudFormation()).setStack('Shop', { OutboxAdmin: output });

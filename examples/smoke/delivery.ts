@@ -24,7 +24,7 @@ async function sendAsRelay(to: string, id: string, payload?: string, format?: Fo
   const destination = await openDestination({ to, format });
   const prepare = (json: string): ReturnType<typeof destination.prepare> => {
     const names = { id, source: SOURCE, type: TYPE, aggregateType: null, aggregateId: id, keyScope: null };
-    const place = { time: new Date().toISOString(), sequence: '1'.padStart(19, '0'), epoch: '1' };
+    const place = { time: new Date().toISOString(), sequence: '1'.padStart(19, '0'), epoch: '1', outboxUid: id };
     const event: OutboxEvent = { ...names, ...place, headers: null, payload: json, payloadKind: 'json' };
     return destination.prepare(event);
   };

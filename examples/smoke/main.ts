@@ -6,7 +6,14 @@ import type { CloudEvent } from '../../lib/event/envelope.ts';
 import { jsonValue } from '../../lib/event/payload.ts';
 import { keptPromises, type Numbered, printTally, tally } from '../demo/tally.ts';
 import { deliveryQuestions } from './delivery.ts';
-import { answer, defaultBusIdentity, longTimeout, rdsRoots, subscriptionCount } from './questions.ts';
+import {
+  answer,
+  defaultBusIdentity,
+  longTimeout,
+  rdsRoots,
+  subscriberMetrics,
+  subscriptionCount,
+} from './questions.ts';
 import { readQueue } from './queue.ts';
 
 /** A new stack's relay starts on its schedule's first tick, which can be two minutes away. */
@@ -14,7 +21,7 @@ const FIRST_TICK_MS = 180_000;
 const OUTPUTS = ['WriterFunction', 'QueueUrl', 'QueueArn', 'BusArn', 'TopicArn'] as const;
 
 type SmokeEvent = CloudEvent<{ run?: string }>;
-type Outputs = Record<(typeof OUTPUTS)[number], string> & { V2BusArn?: string; V2QueueUrl?: string };
+type Outputs = Record<(typeof OUTPUTS)[number], string> & Partial<Record<string, string>>;
 
 /** Commits events, and reads the queue until all are in and it has gone quiet. */
 async function followEvents(stack: string, { WriterFunction, QueueUrl }: Outputs): Promise<void> {
@@ -51,7 +58,7 @@ async function smoke(): Promise<void> {
   const outputs = (await readStackOutputs(stack)) as Outputs;
   if (!OUTPUTS.every((key) => outputs[key]))
     throw new Error(`${stack} is not a sandbox of this release. Run "npx cdk deploy".`);
-  const { WriterFunction, QueueUrl, QueueArn, BusArn, TopicArn, V2BusArn, V2QueueUrl } = outputs;
+  const { WriterFunction, QueueUrl, QueueArn, BusArn, TopicArn, V2BusArn, V2QueueUrl, V2SubscriberArn } = outputs;
 
   const busIdentity = defaultBusIdentity();
   await followEvents(stack, outputs);
@@ -66,6 +73,7 @@ async function smoke(): Promise<void> {
     busIdentity,
     rdsRoots,
     longTimeout(WriterFunction, patienceMs),
+    ...(V2BusArn && V2SubscriberArn ? subscriberMetrics(V2BusArn, V2SubscriberArn, patienceMs) : []),
   ]);
   if (!holds) throw new Error('FAILED. The relay relies on something above that was not shown to hold.');
 }

@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { CloudWatchClient, GetMetricStatisticsCommand } from '@aws-sdk/client-cloudwatch';
 import { DescribeRegionsCommand, EC2Client } from '@aws-sdk/client-ec2';
 import { LambdaClient, UpdateFunctionConfigurationCommand } from '@aws-sdk/client-lambda';
 import { GetTopicAttributesCommand, SNSClient, SubscribeCommand, UnsubscribeCommand } from '@aws-sdk/client-sns';
@@ -80,6 +81,29 @@ export function defaultBusIdentity(): Question {
       return before === after || `${before} became ${after}`;
     },
   };
+}
+
+/** A consumer's alarms on failed deliveries and on the backlog read these. They would stay quiet without them. */
+export function subscriberMetrics(EventBus: string, Subscriber: string, patienceMs: number): Question[] {
+  const units = { EventDeliveryAttempts: 'Count', EventsDelivered: 'Count', ApproximateBacklogAge: 'Milliseconds' };
+  const Dimensions = Object.entries({ EventBus, Subscriber }).map(([Name, Value]) => ({ Name, Value }));
+  return Object.entries(units).map(([MetricName, unit]) => ({
+    claim: `CloudWatch has the V2 subscriber's ${MetricName}, with the unit ${unit}`,
+    async ask() {
+      const cloudWatch = awsClient(CloudWatchClient, {});
+      let seen: string | undefined;
+      const isReported = async (): Promise<boolean> => {
+        const lastHour = { StartTime: new Date(Date.now() - 3_600_000), EndTime: new Date(), Period: 60 };
+        const metric = { Namespace: 'AWS/EventsV2', MetricName, Dimensions };
+        const read = new GetMetricStatisticsCommand({ ...metric, ...lastHour, Statistics: ['Maximum'] });
+        seen = (await cloudWatch.call(read, deadline())).Datapoints?.[0]?.Unit;
+        return seen !== undefined;
+      };
+      // A metric takes minutes to appear.
+      await isSoon(5 * patienceMs, isReported).finally(cloudWatch.close);
+      return seen === unit || (seen ? `its unit is ${seen}` : 'it has no data');
+    },
+  }));
 }
 
 export const rdsRoots: Question = {

@@ -1,4 +1,4 @@
-import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import { OutboxError } from '../errors.ts';
 
 const CONNECT = { timeout: 5000 };
@@ -16,9 +16,12 @@ function proxyIn(variable: string): string {
 
 /** A pool of connections that follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, unless it must be `direct`. */
 export function connectionPool({ direct = false } = {}): Dispatcher {
+  const [httpProxy, httpsProxy] = direct ? [] : [proxyIn('HTTP_PROXY'), proxyIn('HTTPS_PROXY')];
+  // The proxy agent parses the address of every request.
+  if (!httpProxy && !httpsProxy) return new Agent({ connect: CONNECT });
   return new EnvHttpProxyAgent({
-    httpProxy: direct ? '' : proxyIn('HTTP_PROXY'),
-    httpsProxy: direct ? '' : proxyIn('HTTPS_PROXY'),
+    httpProxy,
+    httpsProxy,
     // Most proxies allow a tunnel only to port 443.
     proxyTunnel: false,
     connect: CONNECT,

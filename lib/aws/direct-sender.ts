@@ -1,6 +1,6 @@
 import aws4 from 'aws4';
 import type { Dispatcher } from 'undici';
-import { type AwsClient, type SdkCommand, withCredentials } from './client.ts';
+import { type AwsClient, type Credentials, type SdkCommand, withCredentials } from './client.ts';
 
 /** An operation's bodies on the wire. */
 export interface Codec<Input, Output> {
@@ -139,20 +139,26 @@ export function directSender<Input, Output>(
     }
   }
 
+  let latest: { second: number; credentials: Credentials; signer: aws4.RequestSigner } | undefined;
+  /** Within a second, requests differ only in their bodies, and sorting and checking the rest is half of the signing. */
+  function signerFor({ path, region, service, headers }: Template, credentials: Credentials): aws4.RequestSigner {
+    const second = Math.floor((Date.now() + sdk.config.systemClockOffset) / 1000);
+    if (latest?.second === second && latest.credentials === credentials) return latest.signer;
+    const date = new Date(second * 1000).toISOString().replace(/[-:]|\.\d+/g, '');
+    const request = { method: 'POST', path, region, service, headers: { ...headers, 'x-amz-date': date } };
+    latest = { second, credentials, signer: new aws4.RequestSigner(request, credentials) };
+    latest.signer.prepareRequest();
+    return latest.signer;
+  }
+
   return (input, signal) =>
     withCredentials(sdk, signal, async (credentials) => {
-      const { origin, path, region, service, headers: shared } = await templateOnce();
+      const shared = await templateOnce();
+      const { origin, path } = shared;
+      const signer = signerFor(shared, credentials);
       const body = encode(input);
-      const date = new Date(Date.now() + sdk.config.systemClockOffset).toISOString().replace(/[-:]|\.\d+/g, '');
-      const request = {
-        method: 'POST',
-        path,
-        region,
-        service,
-        body: body as Buffer,
-        headers: { ...shared, 'x-amz-date': date },
-      };
-      const headers = aws4.sign(request, credentials).headers as Headers;
+      signer.request.body = body as Buffer;
+      const headers = { authorization: signer.authHeader(), ...(signer.request.headers as Headers) };
       // The caller's signal is the only timeout.
       const options = { origin, path, method: 'POST', headers, body, headersTimeout: 0, bodyTimeout: 0 };
       const reply = await post(connections, options, signal);

@@ -7,7 +7,14 @@ import { type Environment, toEnvironment } from '../lambda/settings.ts';
 import { addressOf, type DatabaseProps, databaseGroupsOf, secretOf } from './database-props.ts';
 import { type EndpointService, ensureEndpoints } from './endpoints.ts';
 import { allow, allowDecrypting } from './grants.ts';
-import { warn } from './warnings.ts';
+import { warn } from './mistakes.ts';
+
+const NO_GROUP =
+  'The database has no known security group, so no rule admits the functions. ' +
+  'Set databaseSecurityGroup (database.securityGroupId in a config file), unless it admits them already.';
+const IPV6_ONLY =
+  "Without its IPv4 add-on, Supabase's direct host has only an IPv6 address, which a function outside a VPC " +
+  'cannot reach. Use the host of the pooler.';
 
 export function allowReadingSecret(grantee: IGrantable, secret: ISecret): void {
   // A secret that was imported by name lacks the six characters that end its ARN.
@@ -53,7 +60,7 @@ export class DatabaseAccess extends Construct implements ec2.IConnectable {
     this.prerequisites = 'host' in database ? [] : [database];
     if (!vpc) {
       this.connections = new ec2.Connections();
-      if (/^db\.\w+\.supabase\.co$/i.test(hostname)) warn(this, 'ipv6Host');
+      if (/^db\.\w+\.supabase\.co$/i.test(hostname)) warn(this, 'ipv6Host', IPV6_ONLY);
       return;
     }
 
@@ -61,7 +68,7 @@ export class DatabaseAccess extends Construct implements ec2.IConnectable {
     this.connections = group.connections;
     this.connections.allowToAnyIpv4(ec2.Port.HTTPS, 'AWS services');
     const groups = databaseGroupsOf(props);
-    if (groups.length === 0) warn(this, 'noDatabaseSecurityGroup');
+    if (groups.length === 0) warn(this, 'noDatabaseSecurityGroup', NO_GROUP);
     for (const peer of groups.length > 0 ? groups : [ec2.Peer.anyIpv4()]) {
       this.connections.allowTo(peer, ec2.Port.tcp(port), 'outbox-relay to PostgreSQL');
     }

@@ -4,6 +4,7 @@ import type { IConnectable, ISecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { IDatabaseCluster, IDatabaseInstance, IDatabaseProxy } from 'aws-cdk-lib/aws-rds';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { NetworkProps } from './endpoints.ts';
+import type { Rule } from './mistakes.ts';
 
 /** Any PostgreSQL server, such as one at Neon or Supabase. */
 export interface HostedDatabase {
@@ -37,7 +38,6 @@ export interface DatabaseProps extends NetworkProps {
 
 export const RESOURCE_ID = /^(db|cluster|prx)-\w+$/;
 const DEFAULT_PORT = 5432;
-const GIVE_DATABASE = 'give an RDS instance, cluster or proxy, or { host }';
 /** A function's environment holds 4 KB in all. */
 const MAX_CA_BYTES = 2600;
 /** RDS Proxy, and the poolers of Neon and Supabase. */
@@ -50,12 +50,8 @@ export function addressOf(database: Database): { readonly hostname: string; read
   return 'clusterEndpoint' in database ? database.clusterEndpoint : database.instanceEndpoint;
 }
 
-export const isPoolerHost = (host: string): boolean => POOLER_HOST.test(host);
-export const isPooler = (database: Database): boolean =>
-  'dbProxyArn' in database || isPoolerHost(addressOf(database).hostname);
-
 export function secretOf({ database, secret, iamUser }: DatabaseProps): ISecret | undefined {
-  return iamUser ? undefined : (secret ?? (database as { secret?: ISecret }).secret);
+  return iamUser ? undefined : (secret ?? (database as { secret?: ISecret } | undefined)?.secret);
 }
 
 export function databaseGroupsOf({ database, databaseSecurityGroup }: DatabaseProps): ISecurityGroup[] {
@@ -64,7 +60,7 @@ export function databaseGroupsOf({ database, databaseSecurityGroup }: DatabasePr
 }
 
 /** Why the functions could not verify `host` with this CA, if they could not. */
-export function certificateMistake(host: string, pem: string | undefined): string | undefined {
+function certificateMistake(host: string, pem: string | undefined): string | undefined {
   if (pem === undefined) {
     return SUPABASE_HOST.test(host) ? 'Supabase has its own CA, so give the certificate from its dashboard' : undefined;
   }
@@ -77,25 +73,50 @@ export function certificateMistake(host: string, pem: string | undefined): strin
   }
 }
 
-/** What is wrong with `props`, so that a construct can report it along with its own mistakes. */
-export function databaseMistakes(props: DatabaseProps): string[] {
-  const { vpc, database, secret, iamUser, sslmode, databaseName, certificateAuthority: pem } = props;
-  if (!database) return [`database is missing: ${GIVE_DATABASE}`];
-  const address = addressOf(database);
-  const needsVpc = props.vpcSubnets || props.vpcEndpoints || props.securityGroup || databaseGroupsOf(props).length > 0;
-  const certificate = sslmode !== 'disable' && address && certificateMistake(address.hostname, pem);
+/** A connection as a config file or the props describe it. Its values have not been checked. */
+type Connection = {
+  readonly [Key in 'vpc' | 'needsVpc' | 'secret' | 'iamUser' | 'sslmode' | 'capture' | 'isProxy']?: unknown;
+} & {
+  readonly host: unknown;
+  readonly certificateAuthority?: string;
+};
+
+/** The rules that a config file and the constructs share. */
+export function connectionRules(connection: Connection): Rule[] {
+  const { vpc, needsVpc, secret, iamUser, sslmode, capture, isProxy, certificateAuthority: pem } = connection;
+  const host = typeof connection.host === 'string' ? connection.host : '';
+  const certificate = sslmode === 'disable' ? undefined : certificateMistake(host, pem);
   return [
-    !address && `database has no address: ${GIVE_DATABASE}`,
-    !databaseName && 'databaseName is missing: name the PostgreSQL database that holds the table',
-    secret && iamUser && 'secret and iamUser are both set: keep one',
-    !iamUser && !secretOf(props) && 'secret is missing: this database brings none, so give secret or iamUser',
-    props.iamResourceIds?.length && !iamUser && 'iamResourceIds is set: it needs iamUser',
-    props.iamResourceIds?.some((id) => !Token.isUnresolved(id) && !RESOURCE_ID.test(id)) &&
-      'iamResourceIds is wrong: use RDS resource ids, such as db-ABCDEFGHIJKL01234',
-    iamUser && 'host' in database && 'iamUser is set: it needs an RDS instance, cluster or proxy as database',
-    (iamUser || pem) && sslmode === 'disable' && 'sslmode is "disable": iamUser and certificateAuthority need TLS',
-    !vpc && sslmode === 'disable' && 'sslmode is "disable": with no vpc the password would cross the internet',
-    !vpc && needsVpc && 'vpc is missing: security groups, subnets and endpoints need one',
-    certificate && `certificateAuthority is ${pem === undefined ? 'missing' : 'wrong'}: ${certificate}`,
-  ].filter((mistake): mistake is string => Boolean(mistake));
+    [!secret === !iamUser, 'secret', 'give either a secret or iamUser'],
+    [sslmode === 'disable' && (iamUser || pem), 'sslmode', 'iamUser and a private CA need TLS, so remove this'],
+    [sslmode === 'disable' && !vpc, 'sslmode', 'with no vpc the password would cross the internet, so remove this'],
+    [needsVpc && !vpc, 'vpc', 'security groups, subnets and endpoints need one'],
+    [
+      capture && (isProxy || POOLER_HOST.test(host)),
+      'database',
+      'capture needs the server itself, not a proxy or pooler',
+    ],
+    [certificate, 'certificateAuthority', `${certificate}`],
+  ];
+}
+
+export function databaseRules(props: DatabaseProps): Rule[] {
+  const { database, secret = secretOf(props), iamUser, iamResourceIds: ids = [] } = props;
+  const address = database && addressOf(database);
+  const needsVpc = props.vpcSubnets || props.vpcEndpoints || props.securityGroup || databaseGroupsOf(props).length > 0;
+  const isWrongId = (id: string): boolean => !Token.isUnresolved(id) && !RESOURCE_ID.test(id);
+  return [
+    [!address, 'database', 'give an RDS instance, cluster or proxy, or { host }'],
+    [!props.databaseName, 'databaseName', 'name the PostgreSQL database that holds the table'],
+    [iamUser && address && 'host' in database, 'iamUser', 'it needs an RDS instance, cluster or proxy as database'],
+    [ids.length > 0 && !iamUser, 'iamResourceIds', 'it needs iamUser'],
+    [ids.some(isWrongId), 'iamResourceIds', 'use RDS resource ids, such as db-ABCDEFGHIJKL01234'],
+    ...connectionRules({
+      ...props,
+      host: address?.hostname,
+      isProxy: address && 'dbProxyArn' in database,
+      secret,
+      needsVpc,
+    }),
+  ];
 }

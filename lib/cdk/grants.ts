@@ -18,6 +18,10 @@ export function allowEncrypting(grantee: IGrantable, key: IKey | undefined): voi
   if (key) allow(grantee, ['kms:Decrypt', 'kms:GenerateDataKey'], [key.keyArn]);
 }
 
+export function allowListing(grantee: IGrantable, bucket: IBucket | undefined): void {
+  if (bucket) allow(grantee, ['s3:ListBucket'], [bucket.bucketArn]);
+}
+
 export function allowReadingObjects(grantee: IGrantable, bucket: IBucket | undefined): void {
   if (bucket) allow(grantee, ['s3:GetObject'], [bucket.arnForObjects('*')]);
   allowDecrypting(grantee, bucket?.encryptionKey);

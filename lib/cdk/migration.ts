@@ -1,24 +1,18 @@
 import { CustomResource, Duration, FileSystem } from 'aws-cdk-lib';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Provider } from 'aws-cdk-lib/custom-resources';
 import { Construct } from 'constructs';
 import { type Environment, toEnvironment } from '../lambda/settings.ts';
-import { allowReadingSecret, type DatabaseAccess } from './database-access.ts';
-import { bundledFunction, bundlePath } from './function.ts';
+import { allowReadingSecret } from './database-access.ts';
+import { type BundledFunctionProps, bundledFunction, bundlePath } from './function.ts';
 import { acknowledge } from './grants.ts';
 
-interface MigrationProps {
-  /** The name of a file in lambdas/ whose handler is made by `customResource`. */
-  readonly bundle: string;
-  readonly access: DatabaseAccess;
-  readonly logGroup: ILogGroup;
+/** The bundle's handler is made by `customResource`. The environment is for an operator's invocation, which has no settings. */
+interface MigrationProps extends Pick<BundledFunctionProps, 'bundle' | 'access' | 'logGroup' | 'environment'> {
   readonly secret?: ISecret;
   /** Given as the resource's properties, so that a rollback or a deletion sees the old ones. */
   readonly settings: Environment;
-  /** For an operator's invocation, which brings no settings. */
-  readonly environment?: Environment;
 }
 
 /**
@@ -31,18 +25,12 @@ export class Migration extends Construct {
   /** Everything that the function is told. */
   readonly settings: Environment;
 
-  constructor(
-    scope: Construct,
-    id: string,
-    { bundle, access, logGroup, secret, settings, environment }: MigrationProps,
-  ) {
+  constructor(scope: Construct, id: string, props: MigrationProps) {
     super(scope, id);
+    const { bundle, access, logGroup, secret, settings } = props;
     this.function = bundledFunction(this, 'Function', {
-      bundle,
+      ...props,
       description: 'Prepares the database when the stack is deployed',
-      access,
-      logGroup,
-      environment,
       // The provider waits for 15 minutes.
       timeout: Duration.minutes(14),
     });

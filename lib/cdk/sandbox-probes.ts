@@ -19,12 +19,13 @@ export function createProbeTargets(stack: Stack, source: string): void {
   const eventBusArn = new CfnEventBus(v2, 'Bus', { name: stack.stackName }).attrEventBusArn;
   const queue = new Queue(v2, 'Queue', { fifo: true, enforceSSL: true });
   acknowledge(queue, { SQS3: 'It holds only test events.' });
-  new Subscription(v2, 'Subscription', { eventBusArn, pattern: { source: [source] }, queue });
+  const { subscriber } = new Subscription(v2, 'Subscription', { eventBusArn, pattern: { source: [source] }, queue });
   RemovalPolicies.of(v2).destroy();
 
   const expression = Fn.conditionOr(...V2_REGIONS.map((region) => Fn.conditionEquals(Aws.REGION, region)));
   const condition = new CfnCondition(stack, 'HasV2Buses', { expression });
   for (const each of v2.node.findAll()) if (CfnResource.isCfnResource(each)) each.cfnOptions.condition = condition;
   new CfnOutput(stack, 'V2BusArn', { value: eventBusArn, condition });
+  new CfnOutput(stack, 'V2SubscriberArn', { value: subscriber.attrSubscriberArn, condition });
   new CfnOutput(stack, 'V2QueueUrl', { value: queue.queueUrl, condition });
 }

@@ -1,4 +1,4 @@
-import { CfnOutput, Duration, RemovalPolicy, Stack, type StackProps } from 'aws-cdk-lib';
+import { Annotations, CfnOutput, Duration, RemovalPolicy, Stack, type StackProps } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { EventBus, Rule } from 'aws-cdk-lib/aws-events';
 import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
@@ -9,7 +9,6 @@ import { bundledFunction } from './function.ts';
 import { acknowledge } from './grants.ts';
 import { OutboxRelay } from './relay/outbox-relay.ts';
 import { createProbeTargets } from './sandbox-probes.ts';
-import { acknowledgeWarning } from './warnings.ts';
 
 const SOURCE = 'sandbox';
 const DATABASE_NAME = 'sandbox';
@@ -30,7 +29,7 @@ export class SandboxStack extends Stack {
     const database = this.createDatabase(vpc);
     const bus = new EventBus(this, 'Bus');
     const queue = this.createQueue(bus);
-    acknowledgeWarning(this, 'noAlarmTopic');
+    Annotations.of(this).acknowledgeWarning('outbox-relay:noAlarmTopic');
     const relay = new OutboxRelay(this, 'Outbox', {
       name: 'sandbox',
       vpc,

@@ -4,6 +4,7 @@ import { OutboxError } from '../errors.ts';
 import type { ConnectOptions, Login, Sql } from '../postgres/connect.ts';
 import { usingPool } from '../postgres/pool.ts';
 import { helpOf, parseSettings } from '../settings.ts';
+import { note, withProgress } from './output.ts';
 
 export function subcommand(name: string, summary: string): Command {
   return new Command(name)
@@ -18,7 +19,14 @@ const flagOf = (key: string): string => `--${key.replace(/[A-Z]/g, '-$&').toLowe
 
 export const uncapitalised = (text: string): string => text.replace(/^./, (capital) => capital.toLowerCase());
 
-/** The flag for a field that was declared with `setting`. */
+/** Adds a flag for each field, which must have been declared with `setting`. */
+export function withFlags(command: Command, fields: z.ZodRawShape, conflicts: string[] = []): Command {
+  for (const [key, field] of Object.entries(fields)) {
+    command.addOption(optionOf(key, field as z.ZodType).conflicts(conflicts));
+  }
+  return command;
+}
+
 export function optionOf(key: string, schema: z.ZodType): Option {
   const { description, value, required, unset } = helpOf(schema);
   const text = uncapitalised(description);
@@ -74,4 +82,20 @@ export function stopSignal(): AbortSignal {
   const controller = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort());
   return controller.signal;
+}
+
+export type Advice = readonly [soFar: string, rest: string];
+
+/** Runs long work, with progress. If it fails or is stopped, the user is told what has been done and how to go on. */
+export async function resumable<T extends { readonly done?: boolean }>(
+  work: (show: (line: string) => void, signal: AbortSignal) => Promise<T>,
+  advice: () => Advice,
+): Promise<T> {
+  const result = await withProgress((show) => work(show, stopSignal())).catch((error: unknown) => {
+    note(advice().join(' '));
+    throw error;
+  });
+  if (result.done) return result;
+  const [soFar, rest] = advice();
+  throw new OutboxError('INTERRUPTED', `Stopped. ${soFar}`, rest);
 }

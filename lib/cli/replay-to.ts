@@ -2,18 +2,18 @@ import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { addressOf, openDestination } from '../destinations/open.ts';
-import { OutboxError } from '../errors.ts';
+import { describeForeign } from '../operations/archive.ts';
 import { reason } from '../operations/fields.ts';
 import { describeSelection } from '../operations/history/entry.ts';
 import type { Request } from '../operations/perform.ts';
+import { isCleaned, isPastInbox, warnOfRepeats } from '../operations/published.ts';
 import { collect } from '../operations/resend/collect.ts';
 import type { StoredEvent } from '../operations/resend/read.ts';
 import { checkDestination, sendHistory } from '../operations/resend/send.ts';
 import { Sorter } from '../operations/resend/sorter.ts';
-import { isCleaned } from '../operations/rows/published.ts';
 import { count, number } from '../operations/wording.ts';
 import { bucketName, fromText, relaySettings, setting, trueOrFalse } from '../settings.ts';
-import { optionOf, parseFlags, stopSignal } from './command.ts';
+import { type Advice, parseFlags, resumable, withFlags } from './command.ts';
 import { confirm } from './confirm.ts';
 import { note, report, withProgress } from './output.ts';
 import { type TargetFlags, withOperator } from './target.ts';
@@ -29,6 +29,7 @@ const options = z.object({
     value: 'name',
     unset: "the stack's",
   }),
+  includeOthers: setting(trueOrFalse.optional(), 'With --from-archive: as for erase'),
   after: setting(z.int(AFTER).optional(), 'With --to: only events after this sequence', { value: 'sequence' }),
   source: setting(source.optional(), "With --to: the events' source", { value: 'name', unset: "the outbox's" }),
   format: setting(relay.format, 'With --to: as for run', { value: 'format' }),
@@ -37,11 +38,7 @@ const options = z.object({
   maxRate: setting(relay.maxRate, 'With --to: as for run', { value: 'events' }),
 });
 
-export function addReplayToOptions(command: Command): Command {
-  for (const [key, schema] of Object.entries(options.shape))
-    command.addOption(optionOf(key, schema).conflicts('continue'));
-  return command;
-}
+export const addReplayToOptions = (command: Command): Command => withFlags(command, options.shape, ['continue']);
 
 /** Any of its flags, so that one given without `--to` is refused and does not go to every consumer. */
 export const isReplayTo = (flags: object): boolean => Object.keys(options.shape).some((key) => key in flags);
@@ -49,9 +46,9 @@ export const isReplayTo = (flags: object): boolean => Object.keys(options.shape)
 export async function replayTo(flags: TargetFlags, chosen: Request<'previewReplay'>): Promise<void> {
   const schema = options.extend({ to, reason });
   const settings = parseFlags(schema, fromText(schema, { ...flags }));
-  const { archiveBucket, source, maxRate, reason: why } = settings;
+  const { archiveBucket, includeOthers, source, maxRate, reason: why } = settings;
   const fromArchive = settings.fromArchive ?? (archiveBucket ? true : undefined);
-  const filters = { ...chosen, source, archiveBucket, fromArchive };
+  const filters = { ...chosen, source, archiveBucket, fromArchive, includeOthers };
   const selection = { to: addressOf(settings.to), ...filters, after: settings.after };
   const sorter = new Sorter<StoredEvent>();
   const destination = await openDestination(settings);
@@ -61,15 +58,20 @@ export async function replayTo(flags: TargetFlags, chosen: Request<'previewRepla
     const history = await withProgress((show) =>
       collect(ask, filters, sorter, () => show(`Read ${count(sorter.size, 'event')}…`)),
     );
-    const { cleanedBefore, unpublished } = history;
+    const { cleanedBefore, unpublished, foreign } = history;
     if (!fromArchive && isCleaned(history, chosen.since))
       note(
         `Cleanup may have deleted events published before ${cleanedBefore}. If it archived them, add --from-archive.`,
       );
     if (unpublished > 0) note(`Left out: ${count(unpublished, 'unpublished event')} (pending, parked or discarded).`);
-    const total = history.count(settings.after);
+    if (foreign > 0) note(`Left out: ${describeForeign(foreign)}`);
+    let [total, old] = [0, 0];
+    for (const [, { time }] of history.events(settings.after)) {
+      total++;
+      if (isPastInbox(time)) old++;
+    }
     if (total < new Set(chosen.ids).size) note('Some of the named events are not among the published ones.');
-    const consequence = `This sends ${count(total, 'event')} to the ${destination.name}, and changes no row.`;
+    const consequence = `This sends ${count(total, 'event')} to the ${destination.name}, and changes no row.${warnOfRepeats(old)}`;
     if (total > 0) await confirm(`${consequence} Selection: ${describeSelection(filters)}.`, flags.yes);
 
     const entry = { change: randomUUID(), reason: why, selection };
@@ -78,21 +80,19 @@ export async function replayTo(flags: TargetFlags, chosen: Request<'previewRepla
     let replayed = 0;
     // An age would mean a later time by then.
     const since = chosen.since ? ` --since ${chosen.since}` : '';
-    const rest = (): string =>
-      `For the rest, run it again${after === undefined ? '' : ` with --after ${after}${since}`}.`;
-    const finished = await withProgress((show) => {
+    const advice = (): Advice => [
+      `Sent at least ${count(replayed, 'event')}.`,
+      `For the rest, run it again${after === undefined ? '' : ` with --after ${after}${since}`}.`,
+    ];
+    await resumable(async (show, signal) => {
       async function onSent(sent: number, reached: number): Promise<void> {
         [after, replayed] = [reached, replayed + sent];
         await ask('recordSent', { ...entry, sent });
         show(`Sent ${number(replayed)} of ${number(total)}…`);
       }
-      return sendHistory(destination, history, { after, maxRate, signal: stopSignal(), onSent });
-    }).catch((error: unknown) => {
-      note(`Sent at least ${count(replayed, 'event')}. ${rest()}`);
-      throw error;
-    });
+      return { done: await sendHistory(destination, history, { after, maxRate, signal, onSent }) };
+    }, advice);
     const summary = `Sent ${count(replayed, 'event')} to the ${destination.name}.`;
-    if (!finished) throw new OutboxError('INTERRUPTED', `Stopped. ${summary}`, rest());
     // Standard output then has the events, and nothing else.
     if (settings.to === 'stdout') note(summary);
     else report(flags, { replayed, cleanedBefore, unpublished }, [summary]);

@@ -3,7 +3,7 @@ import type { Diagnoses } from '../operations/status/diagnosis.ts';
 import type { Health } from '../operations/status/health.ts';
 import type { Overview } from '../operations/status/overview.ts';
 import type { Status } from '../operations/status/status.ts';
-import { age, boundTo, count, number, size, someOf } from '../operations/wording.ts';
+import { age, boundTo, count, number, rate, size, someOf } from '../operations/wording.ts';
 import { columns, styled, wrapped } from './output.ts';
 
 /** The full block is left out, so that one line's bars do not run into the next line's. */
@@ -37,7 +37,7 @@ const GAUGES: readonly [label: string, read: (status: Figures) => number, format
   ['Parked', (status) => status.parked, number],
   ['Oldest', (status) => status.oldestPendingSeconds, orDash],
   ['Lag', (status) => status.averageLagSeconds ?? 0, orDash],
-  ['Rate', (status) => status.eventsPerSecond, (rate) => `${rate > 0 && rate < 10 ? rate.toFixed(1) : number(rate)}/s`],
+  ['Rate', (status) => status.eventsPerSecond, rate],
   ['Relays', (status) => status.relays?.length ?? 0, number],
 ];
 

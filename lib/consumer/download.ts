@@ -1,15 +1,11 @@
-import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { GetObjectCommand } from '@aws-sdk/client-s3';
+import { s3Client } from '../aws/s3.ts';
 
 const TIMEOUT_MS = 20_000;
 
-const client = new S3Client({
-  followRegionRedirects: true,
-  // A local endpoint has no host name for each bucket.
-  forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
-});
+const client = s3Client({ maxAttempts: 3 });
 
 export async function download(Bucket: string, Key: string): Promise<Buffer> {
-  const abortSignal = AbortSignal.timeout(TIMEOUT_MS);
-  const { Body } = await client.send(new GetObjectCommand({ Bucket, Key }), { abortSignal });
+  const { Body } = await client.call(new GetObjectCommand({ Bucket, Key }), AbortSignal.timeout(TIMEOUT_MS));
   return Buffer.from((await Body?.transformToByteArray()) ?? []);
 }

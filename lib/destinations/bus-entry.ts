@@ -36,7 +36,8 @@ export function typeFailure({ type }: OutboxEvent): Failure | undefined {
 
 /** The size of an entry, by the classic bus's documented formula. */
 export function entryBytes({ source, type }: OutboxEvent, { body, resources }: Detail): number {
-  return TIME_BYTES + Buffer.byteLength(body) + Buffer.byteLength(source + type + (resources?.join('') ?? ''));
+  const resourceBytes = resources ? Buffer.byteLength(resources.join('')) : 0;
+  return TIME_BYTES + Buffer.byteLength(body) + Buffer.byteLength(source) + Buffer.byteLength(type) + resourceBytes;
 }
 
 /** Undefined before 1970, which leaves the time to the bus. */

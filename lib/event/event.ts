@@ -4,6 +4,8 @@ export interface OutboxEvent {
   readonly source: string;
   /** Set for an outbox that was first bound under a pattern, whose FIFO ids it keeps apart from other tenants'. */
   readonly keyScope: string | null;
+  /** Marks a payload in S3 as this outbox's, for `erase`. */
+  readonly outboxUid: string;
   readonly type: string;
   readonly aggregateType: string | null;
   readonly aggregateId: string | null;

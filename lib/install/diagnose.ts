@@ -1,8 +1,7 @@
 import { OutboxError } from '../errors.ts';
 import { joinTableName } from '../postgres/catalogue.ts';
 import type { Outbox } from '../store/outbox.ts';
-import { error, type Hazard, warning } from './checks/hazard.ts';
-import { findTableHazards } from './checks/table.ts';
+import { error, findTableHazards, type Hazard, warning } from './checks/table.ts';
 import { readSchemaState } from './plan/state.ts';
 import { plan } from './plan/steps.ts';
 import { grant, missingPrivileges, privilegesOf } from './schema/privileges.ts';

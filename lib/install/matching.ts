@@ -1,10 +1,9 @@
 import { codeOf, messageOf, OutboxError } from '../errors.ts';
-import { type FoundTable, findTables, joinTableName } from '../postgres/catalogue.ts';
-import type { Sql } from '../postgres/connect.ts';
+import { joinTableName, listTables } from '../postgres/catalogue.ts';
+import { connectAlongside, disconnect, prepareIfDirect, type Sql } from '../postgres/connect.ts';
 import { explainDatabaseError } from '../postgres/explain.ts';
-import { hasRegistry } from '../store/registry.ts';
-import { lockMigrations, retryWhileBusy, runAll } from './apply/locks.ts';
-import { forgetDroppedOutboxes } from './plan/installed.ts';
+import type { MigrationTarget } from './apply/locks.ts';
+import { removeLeftovers } from './leftovers.ts';
 
 /** What became of one of the tables that a pattern matches. */
 export type TableResult<Outcome extends string> = { readonly table: string } & (
@@ -12,41 +11,34 @@ export type TableResult<Outcome extends string> = { readonly table: string } & (
   | { readonly outcome: 'failed'; readonly error: unknown }
 );
 
-interface PatternOptions {
-  readonly table: string;
-  readonly role?: string;
-}
-
-/** Works on each table that matches, so that one which fails stops no other. First removes what dropped ones left. */
+/**
+ * Works on each table that matches, so that one which fails stops no other. First removes what dropped ones left. `work`
+ * gets a connection that prepares its statements, because the catalogue's queries take longer to plan than to run.
+ */
 export async function forEachMatch<Outcome extends string>(
-  sql: Sql,
-  options: PatternOptions,
-  work: (name: string, table: FoundTable) => Promise<Outcome>,
+  pool: Sql,
+  options: MigrationTarget,
+  work: (sql: Sql, table: string, oid: number) => Promise<Outcome>,
 ): Promise<TableResult<Outcome>[]> {
-  const tables = await removeLeftovers(sql, options)
-    .then(() => findTables(sql, options.table))
-    .catch((error) => Promise.reject(explainDatabaseError(error)));
+  const sql = connectAlongside(pool, {}, { timeoutSeconds: pool.options.query_timeout ?? 0 });
   const results: TableResult<Outcome>[] = [];
-  for (const found of tables) {
-    const table = joinTableName(found);
-    try {
-      results.push({ table, outcome: await work(table, found) });
-    } catch (error) {
-      results.push({ table, outcome: 'failed', error: explainDatabaseError(error) });
+  try {
+    await prepareIfDirect(sql);
+    await removeLeftovers(sql, options);
+    for (const found of await listTables(sql, options.table)) {
+      const table = joinTableName(found);
+      try {
+        results.push({ table, outcome: await work(sql, table, found.oid) });
+      } catch (error) {
+        results.push({ table, outcome: 'failed', error: explainDatabaseError(error) });
+      }
     }
+    return results;
+  } catch (error) {
+    throw explainDatabaseError(error);
+  } finally {
+    await disconnect(sql);
   }
-  return results;
-}
-
-/** A few outboxes to a transaction, because each dropped object takes a place in the lock table. */
-async function removeLeftovers(sql: Sql, options: PatternOptions): Promise<void> {
-  const remaining = await retryWhileBusy(sql, options.table, async (tx) => {
-    await lockMigrations(tx, options.role);
-    const removals = (await hasRegistry(tx)) ? await forgetDroppedOutboxes(tx) : [];
-    await runAll(tx, removals.splice(0, 100).flat());
-    return removals.length;
-  });
-  if (remaining > 0) await removeLeftovers(sql, options);
 }
 
 /** Throws the first failure's code, and names every table that failed. */

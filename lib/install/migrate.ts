@@ -1,28 +1,27 @@
 import type { TransactionSql } from 'postgres';
 import { OutboxError } from '../errors.ts';
-import type { Queryable, Sql } from '../postgres/connect.ts';
-import { explainDatabaseError } from '../postgres/explain.ts';
+import type { Queryable, Scan, Sql } from '../postgres/connect.ts';
 import { type Mapping, parseMapping } from '../table/mapping.ts';
 import { findBuilds, IndexBuilder } from './apply/index-builder.ts';
-import { lockMigrations, retryWhileBusy, runAll } from './apply/locks.ts';
+import { runAll, withMigrationLock } from './apply/locks.ts';
 import { LongRunning, type LongRunningOptions } from './apply/long-running.ts';
 import { numberBacklog } from './apply/numbering.ts';
 import { preflight } from './checks/preflight.ts';
-import type { Scan } from './checks/rows.ts';
+import { removeLeftovers } from './leftovers.ts';
 import { type OutboxDefinition, readSchemaState, type SchemaState } from './plan/state.ts';
 import { plan, type Step, statementsOf } from './plan/steps.ts';
 
-export interface MigrateOptions extends OutboxDefinition, LongRunningOptions {
-  /** A role to act as, which then owns what is created. @default the role that logged in */
-  readonly role?: string;
-}
+export interface MigrateOptions extends OutboxDefinition, LongRunningOptions {}
 
 /** A table of up to this size is indexed and numbered in a few milliseconds. */
 const SMALL_TABLE_BYTES = 65_536;
 
 interface Strategy {
-  /** Migrate a small table in one transaction. It saves most of the time, which counts when there are hundreds. */
-  readonly lockSmallTable?: boolean;
+  /**
+   * The table is one of a pattern's, which may be thousands. If it is small, it is migrated in one transaction. What
+   * dropped outboxes have left is for the caller to remove.
+   */
+  readonly oneOfMany?: boolean;
 }
 
 export interface MigrateResult {
@@ -38,54 +37,45 @@ export function normalised<Options extends { readonly mapping?: Mapping }>(optio
 /** Creates, adopts or updates an outbox. Safe to repeat and to race. With nothing to do, it takes no lock on the table. */
 export async function migrate(sql: Sql, options: MigrateOptions & Strategy): Promise<MigrateResult> {
   const wanted = normalised(options);
-  const slow = new LongRunning(sql, wanted);
-  try {
-    const before = await retryWhileBusy(sql, wanted.table, (tx) =>
-      lockMigrations(tx, wanted.role).then(() => readSchemaState(tx, wanted)),
-    );
-    if (plan(before).length === 0) return { outcome: 'unchanged' };
-    const scan = await scanFor(slow, before, wanted);
-    for (const note of await preflight(sql, before, wanted, scan)) wanted.onProgress?.(note);
-    if (!(await takeSteps(sql, slow, wanted))) return { outcome: 'unchanged' };
+  const work = async (slow: LongRunning): Promise<MigrateResult> => {
+    const before = await takeSteps(slow, wanted);
+    if (!before) return { outcome: 'unchanged' };
+    if (!before.registration && !wanted.oneOfMany) await removeLeftovers(sql, wanted);
     return { outcome: before.oid === undefined ? 'created' : before.adopting ? 'adopted' : 'updated' };
-  } catch (error) {
-    if (wanted.signal?.aborted) return { outcome: 'unfinished' };
-    throw explainDatabaseError(error);
-  } finally {
-    await slow.close();
-  }
+  };
+  return new LongRunning(sql, wanted)
+    .run(work)
+    .catch((error) => (wanted.signal?.aborted ? { outcome: 'unfinished' } : Promise.reject(error)));
 }
 
-/**
- * Among many tables, one that is locked is given up here, because the checks would wait for it without limit. A small one
- * is read through the pool: a connection of its own would cost more than the checks.
- */
-async function scanFor(
-  slow: LongRunning,
-  state: SchemaState,
-  { table, lockSmallTable }: MigrateOptions & Strategy,
-): Promise<Scan> {
-  const brief: Scan = (work) =>
-    retryWhileBusy(slow.sql, table, (tx) => runAll(tx, ["set local lock_timeout = '1s'"]).then(() => work(tx)));
-  return lockSmallTable && (await brief((tx) => isSmall(tx, state))) ? brief : (work) => slow.scan(work);
-}
+/** What is left of a step once its turn has ended. It resolves to true if the migration is then complete. */
+type Rest = () => Promise<unknown>;
 
-/** Plans afresh in each turn, since a racing migration may have taken the step. True if there was any to take. */
-async function takeSteps(sql: Sql, slow: LongRunning, wanted: MigrateOptions & Strategy): Promise<boolean> {
+/** Plans afresh in each turn, since a racing migration may have taken the step. If it takes any, returns how it began. */
+async function takeSteps(slow: LongRunning, wanted: MigrateOptions & Strategy): Promise<SchemaState | undefined> {
   const builder = new IndexBuilder(slow);
-  let numbered = false;
-  let lastRun = '';
+  let checked: SchemaState | undefined;
+  let [worked, numbered, lastRun] = [false, false, ''];
 
-  /** Does the part of the next step that needs the turn, and returns the rest of it. */
-  const begin = async (tx: TransactionSql): Promise<(() => Promise<void>) | undefined> => {
-    await lockMigrations(tx, wanted.role);
+  const check = async (sql: Queryable, state: SchemaState, scan: Scan): Promise<void> => {
+    for (const note of await preflight(sql, state, wanted, scan)) wanted.onProgress?.(note);
+    checked = state;
+  };
+
+  const turn = async (tx: TransactionSql): Promise<Rest> => {
     // Before the state is read, or a build that ended in between would look interrupted.
     const building = await findBuilds(tx);
     const now = await readSchemaState(tx, wanted);
+    const usual = plan(now);
+    const small = usual.length > 0 && wanted.oneOfMany && (await isSmall(tx, now));
+    const [step, ...later] = (small ? plan(now, true) : usual).filter(({ kind }) => kind !== 'numbering' || !numbered);
+    if (!step) return async () => true;
+    // The checks may read the whole table, which must not hold up other migrations.
+    if (!checked && !small) return () => check(slow.sql, now, slow.scan);
+    if (!checked) await check(tx, now, (work) => tx.savepoint(work) as ReturnType<typeof work>);
+
+    worked = true;
     const { number } = now.layout;
-    const atOnce = !now.oid || (wanted.lockSmallTable === true && (await isSmall(tx, now)));
-    const step = plan(now, atOnce).find(({ kind }) => kind !== 'numbering' || !numbered);
-    if (!step) return undefined;
     if (building.some(({ outbox }) => outbox === number)) return () => builder.awaitBuild(number);
     if (now.oid) wanted.onProgress?.(`Step: ${step.purposes.join(', ')}.`);
     if (step.kind !== 'transaction') lastRun = '';
@@ -101,15 +91,17 @@ async function takeSteps(sql: Sql, slow: LongRunning, wanted: MigrateOptions & S
     await runAll(tx, statements);
     return async () => {
       lastRun = statements.join();
+      // Only another plan shows whether a grant has had its effect, or whether additions have a further stage.
+      return later.length === 0 && !wanted.additions && !statements.some((statement) => statement.startsWith('grant '));
     };
   };
 
-  for (let worked = false; ; worked = true) {
+  for (let complete = false; !complete; ) {
     wanted.signal?.throwIfAborted();
-    const finish = await retryWhileBusy(sql, wanted.table, begin);
-    if (!finish) return worked;
-    await finish();
+    const rest = await withMigrationLock(slow.sql, wanted, turn);
+    complete = (await rest()) === true;
   }
+  return worked ? checked : undefined;
 }
 
 /** A GRANT by a role that may not pass the privilege on is only a warning, and would be planned again for ever. */
@@ -119,9 +111,10 @@ function hadNoEffect({ purposes }: Step): OutboxError {
   return new OutboxError('DATABASE_PRIVILEGE', problem, remedy);
 }
 
-/** Waits for a lock on the table, or on any of its partitions. */
-async function isSmall(sql: Queryable, { installed, layout }: SchemaState): Promise<boolean> {
-  const [{ bytes }] = await sql<[{ bytes: number }]>`
+/** Throws if the table stays locked, so that among many it is given up: the checks would wait for it without limit. */
+async function isSmall(tx: Queryable, { installed, layout }: SchemaState): Promise<boolean> {
+  await tx`set local lock_timeout = '1s'`;
+  const [{ bytes }] = await tx<[{ bytes: number }]>`
     select sum(pg_relation_size(leaf))::float8 as bytes
     from unnest(${`{${installed.leaves.map(({ oid }) => oid)}}`}::text::oid[]) leaf`;
   return !layout.table.partitioned && bytes <= SMALL_TABLE_BYTES;

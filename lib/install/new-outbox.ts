@@ -1,12 +1,12 @@
 import { OutboxError } from '../errors.ts';
-import { LOCK_SPACE } from '../postgres/advisory-locks.ts';
 import { splitTableName } from '../postgres/catalogue.ts';
-import { createIfMissing } from '../postgres/schema-objects.ts';
 import { defaultTable } from '../table/default-table.ts';
 import { Layout } from '../table/layout.ts';
 import { DEFAULT_MAPPING } from '../table/mapping.ts';
 import { isPattern } from '../table/pattern.ts';
+import { TAKE_MIGRATION_LOCK } from './apply/locks.ts';
 import { assertValidName } from './checks/preflight.ts';
+import { createIfMissing } from './plan/change.ts';
 import { derivedNumber } from './plan/identity.ts';
 import { blankState } from './plan/state.ts';
 import { changesOf, plan } from './plan/steps.ts';
@@ -38,10 +38,9 @@ export function outboxSchema({ table, commitOrder = true }: NewOutboxOptions): s
   const header = `Creates the outbox ${relation} for outbox-relay. Run it in one transaction, as the table's owner.`;
   const preparations = [
     {
-      purpose: 'wait for any other migration',
-      statements: [`do $$ begin perform pg_advisory_xact_lock(${LOCK_SPACE}, 0); end $$`],
+      purpose: `wait for any other migration, and ${SHARED_SCHEMA.purpose}`,
+      statements: [TAKE_MIGRATION_LOCK, createIfMissing(SHARED_SCHEMA)],
     },
-    { purpose: SHARED_SCHEMA.purpose, statements: [createIfMissing(SHARED_SCHEMA)] },
     {
       purpose: 'forget an earlier table of this name, as when a test database is reset by dropping its tables',
       statements: [

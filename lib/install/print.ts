@@ -22,9 +22,8 @@ export async function printMigration(sql: Sql, options: MigrateOptions): Promise
   const steps = plan(now);
   if (steps.length === 0) return comment(`${now.layout.relation} is up to date.`);
 
-  const slow = new LongRunning(sql, wanted);
-  const notes = await preflight(sql, now, { ...wanted, printing: true }, (work) => slow.scan(work)).finally(() =>
-    slow.close(),
+  const notes = await new LongRunning(sql, wanted).run(({ scan }) =>
+    preflight(sql, now, { ...wanted, printing: true }, scan),
   );
   const header = [
     `Prepares ${now.layout.relation} for outbox-relay. Run it as the table's owner, and stop at the first error.`,
@@ -35,7 +34,7 @@ export async function printMigration(sql: Sql, options: MigrateOptions): Promise
 }
 
 /** Each change under a heading, unless it begins with a comment of its own. */
-export function printChanges(changes: readonly Omit<Change, 'locks'>[]): string {
+export function printChanges(changes: readonly Change[]): string {
   const sections = changes.map(({ purpose, statements }) => {
     const heading = comment(`${purpose.charAt(0).toUpperCase()}${purpose.slice(1)}.`);
     return (statements[0]?.startsWith('--') ? '' : heading) + script(statements);

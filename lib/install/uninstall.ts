@@ -4,30 +4,27 @@ import { findTable, type Table } from '../postgres/catalogue.ts';
 import type { Queryable, Sql } from '../postgres/connect.ts';
 import { explainDatabaseError } from '../postgres/explain.ts';
 import { identifier } from '../postgres/quote.ts';
-import { dropStatements } from '../postgres/schema-objects.ts';
-import { hasRegistry, outboxMissing, type Registration } from '../store/registry.ts';
+import { outboxMissing, type Registration } from '../store/registry.ts';
 import { Layout } from '../table/layout.ts';
 import { markersOf, OWN_MARKER } from '../table/mapping.ts';
-import { relayColumns } from '../table/relay-columns.ts';
-import { lockBriefly, lockMigrations, retryWhileBusy, runAll } from './apply/locks.ts';
+import { OPTIONAL_COLUMNS, relayColumns } from '../table/relay-columns.ts';
+import { lockBriefly, type MigrationTarget, runAll, withMigrationLock } from './apply/locks.ts';
+import { forgetDropped, forgetOutbox } from './leftovers.ts';
+import { dropStatements } from './plan/change.ts';
 import { identify } from './plan/identity.ts';
 import { dropIndex } from './plan/index-changes.ts';
-import { forgetDroppedOutboxes, forgetOutbox, readInstalled } from './plan/installed.ts';
+import { readInstalled } from './plan/installed.ts';
 import { SHARED_OBJECTS } from './schema/shared.ts';
 import { resetIdentity } from './triggers/changes.ts';
-import { readWriterState } from './triggers/state.ts';
 import { dropTrigger } from './triggers/triggers.ts';
 import { DROP_RETIRED } from './versions/upgrade.ts';
 
 const DEPENDED_ON = '2BP01';
 const NOT_PERMITTED = '42501';
 
-export interface UninstallOptions {
-  readonly table: string;
+export interface UninstallOptions extends MigrationTarget {
   /** Go ahead although rows are pending, where the table's own marker will still say so. @default false */
   readonly keepPending?: boolean;
-  /** A role to act as. @default the role that logged in */
-  readonly role?: string;
 }
 
 export interface UninstallResult {
@@ -37,7 +34,7 @@ export interface UninstallResult {
 /** Removes what `migrate` added, in one short transaction. The table and its rows stay, whoever made it. */
 export async function uninstall(sql: Sql, options: UninstallOptions): Promise<UninstallResult> {
   try {
-    const removed = await retryWhileBusy(sql, options.table, (tx) => removeOutbox(tx, options));
+    const removed = await withMigrationLock(sql, options, (tx) => removeOutbox(tx, options));
     return { outcome: removed ? 'uninstalled' : 'not installed' };
   } catch (error) {
     if (codeOf(error) !== DEPENDED_ON) throw explainDatabaseError(error);
@@ -46,16 +43,14 @@ export async function uninstall(sql: Sql, options: UninstallOptions): Promise<Un
   }
 }
 
-/** As `uninstall`, in the caller's transaction. False if there was nothing to remove. */
+/** As `uninstall`, in the caller's turn. False if there was nothing to remove. */
 export async function removeOutbox(tx: TransactionSql, options: UninstallOptions): Promise<boolean> {
-  await lockMigrations(tx, options.role);
-  const leftovers = (await hasRegistry(tx)) ? (await forgetDroppedOutboxes(tx)).flat() : [];
+  const dropped = await forgetDropped(tx);
   const table = await findTable(tx, options.table);
-  if (!table && leftovers.length === 0) throw await outboxMissing(tx, options.table);
-  await runAll(tx, leftovers);
+  if (!table && dropped === 0) throw await outboxMissing(tx, options.table);
   const { registration } = await identify(tx, table?.oid);
   if (table && registration) await strip(tx, table, registration, options);
-  else if (leftovers.length === 0) return false;
+  else if (dropped === 0) return false;
   await dropEmptyRegistry(tx);
   return true;
 }
@@ -68,14 +63,13 @@ async function strip(
 ): Promise<void> {
   const layout = new Layout(number, table, mapping);
   const installed = await readInstalled(tx, table.oid, number);
-  const { triggers } = await readWriterState(tx, table.oid);
-  // An earlier mapping may have needed the two columns that only some tables get.
-  const ours = [...Object.keys(relayColumns(layout)), 'relay_created_at', OWN_MARKER];
+  const { triggers } = installed;
+  const ours = [...Object.keys(relayColumns(layout)), ...OPTIONAL_COLUMNS];
   const columns = table.columns.filter(({ name }) => ours.includes(name) && !keptColumns.includes(name));
   // One statement visits each partition once.
   const drops = columns.map(({ name }) => `drop column ${name}`);
 
-  await runAll(tx, ['set local row_security = off', 'set local enable_seqscan = off', 'set local jit = off']);
+  await runAll(tx, ['set local row_security = off']);
   // Once so as to refuse without disturbing writers, and again when no more rows can come.
   if (version > 0) await assertNothingLost(tx, layout, options);
   await runAll(tx, [...lockBriefly(layout.relation), "set local statement_timeout = '400ms'"]);

@@ -2,7 +2,7 @@ import { codeOf, OutboxError } from '../errors.ts';
 import { iamLogin, secretLogin } from '../postgres/aws-login.ts';
 import type { ConnectOptions, DatabaseAddress, Login, Sql } from '../postgres/connect.ts';
 import { usingPool } from '../postgres/pool.ts';
-import type { DatabaseSettings } from './settings.ts';
+import type { DatabaseSettings, OwnerSettings } from './settings.ts';
 
 const WAKE_ATTEMPTS = 3;
 const CLONE = /_clone$/;
@@ -52,4 +52,13 @@ export async function withDatabase<Result>(
   work: (sql: Sql) => Promise<Result>,
 ): Promise<Result> {
   return usingPool(await locateDatabase(settings), (sql) => wake(sql).then(() => work(sql)), options);
+}
+
+export const ownerLogin = (settings: OwnerSettings): DatabaseSettings => ({
+  ...settings,
+  databaseSecret: settings.migrationSecret ?? settings.databaseSecret,
+});
+
+export function asOwner<Result>(settings: OwnerSettings, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+  return withDatabase(ownerLogin(settings), { timeoutSeconds: 0 }, work);
 }

@@ -2,25 +2,14 @@ import { codeOf, messageOf, OutboxError } from '../errors.ts';
 import { assertNoneFailed } from '../install/matching.ts';
 import { type MigrateOutboxOptions, migrateMatching, migrateOutbox } from '../operations/migrate.ts';
 import type { Sql } from '../postgres/connect.ts';
-import { identifier } from '../postgres/quote.ts';
 import { findOutboxes } from '../store/open.ts';
-import { hasRegistry } from '../store/registry.ts';
 import { parseMapping } from '../table/mapping.ts';
 import { isPattern } from '../table/pattern.ts';
 import type { Step } from './custom-resource.ts';
-import { baseUserOf, roleToAssume, withDatabase } from './database.ts';
+import { asOwner, baseUserOf, ownerLogin, roleToAssume } from './database.ts';
 import type { Invocation } from './invocation.ts';
-import { setRepairRight } from './repair-right.ts';
-import type { DatabaseSettings, MigrationSettings, OwnerSettings } from './settings.ts';
-
-const ownerLogin = (settings: OwnerSettings): DatabaseSettings => ({
-  ...settings,
-  databaseSecret: settings.migrationSecret ?? settings.databaseSecret,
-});
-
-export function asOwner<Result>(settings: OwnerSettings, work: (sql: Sql) => Promise<Result>): Promise<Result> {
-  return withDatabase(ownerLogin(settings), { timeoutSeconds: 0 }, work);
-}
+import { applyRights } from './rights.ts';
+import type { MigrationSettings, OwnerSettings } from './settings.ts';
 
 async function optionsOf(settings: MigrationSettings, { signal, log }: Invocation): Promise<MigrateOutboxOptions> {
   const { table, existing, capture, commitOrder, adoptMatches: adopt } = settings;
@@ -96,34 +85,4 @@ export async function maintainTenants(
   });
   if (result.outcome !== 'unchanged') await applyRights(settings, invocation);
   return result;
-}
-
-/** The database's half of the rights to repair and to erase. A relay that logs in as the owner always has it. */
-export async function applyRights(
-  settings: MigrationSettings,
-  { log }: Invocation,
-  previous?: { readonly repair: boolean; readonly erase: boolean },
-): Promise<void> {
-  const repairs = settings.repair || previous?.repair;
-  const erases = settings.erase || previous?.erase;
-  if (!repairs && !erases) return;
-  const [relay, owner] = await Promise.all([baseUserOf(settings), baseUserOf(ownerLogin(settings))]);
-  if (relay === owner) return;
-  await asOwner(settings, async (sql) => {
-    if (erases && (await hasRegistry(sql))) await setEraseRight(sql, settings, relay);
-    for (const [table, error] of repairs ? await setRepairRight(sql, settings.table, relay, settings.repair) : []) {
-      log.error('The right to repair could not be changed', { table, reason: messageOf(error) });
-    }
-  });
-}
-
-/** One grant covers all of a role's outboxes, so it stays while the role has any that are not this stack's. */
-async function setEraseRight(sql: Sql, { table, erase }: MigrationSettings, role: string): Promise<void> {
-  const privilege = 'update (old_payload) on outbox_relay.history';
-  if (erase) return void (await sql.unsafe(`grant ${privilege} to ${identifier(role)}`));
-  const own = (await findOutboxes(sql, table)).outboxes.map(({ layout }) => layout.number);
-  const readable = await sql<{ number: number }[]>`
-    select number from outbox_relay.outboxes where has_table_privilege(${role}::name, relation, 'select')`;
-  if (readable.every(({ number }) => own.includes(number)))
-    await sql.unsafe(`revoke ${privilege} from ${identifier(role)}`);
 }

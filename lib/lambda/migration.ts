@@ -1,18 +1,17 @@
 import { stopCapture } from '../capture/lifecycle/switch-off.ts';
-import { readCaptureStatus } from '../capture/status.ts';
 import { messageOf, OutboxError } from '../errors.ts';
 import { wasDeployedTo } from '../operations/deployments.ts';
 import { examineDestination } from '../operations/destination.ts';
-import type { Sql } from '../postgres/connect.ts';
 import { findOutboxes, openOutbox } from '../store/open.ts';
 import { isReplica } from '../store/replica.ts';
 import { isPattern } from '../table/pattern.ts';
 import type { Resource, Step } from './custom-resource.ts';
-import { withDatabase } from './database.ts';
-import { reportHealth } from './health.ts';
-import { applyRights, asOwner, migrateForDeployment } from './migrate-as-owner.ts';
+import { asOwner, withDatabase } from './database.ts';
+import { reportHealth } from './metrics.ts';
+import { migrateForDeployment } from './migrate-as-owner.ts';
+import { applyRights } from './rights.ts';
 import type { MigrationSettings as Settings } from './settings.ts';
-import { tieEachToStack, tieToStack } from './tie-to-stack.ts';
+import { tieOutbox, tieTenants } from './tie-to-stack.ts';
 
 /** An answer to CloudFormation holds 4,096 bytes in all. */
 const MAX_STATE_CHARACTERS = 900;
@@ -84,31 +83,4 @@ function isFormerDestination(settings: Settings): Promise<boolean> {
     for (const outbox of outboxes) if (await wasDeployedTo(outbox, settings.to)) return true;
     return false;
   });
-}
-
-async function tieOutbox(sql: Sql, settings: Settings, previous: Settings | undefined): Promise<string | undefined> {
-  const outbox = await openOutbox(sql, settings.table);
-  if (settings.capture || !(await readCaptureStatus(outbox))) return tieToStack(outbox, settings, previous);
-  // Such a stack would have no alarm on the slot, and would drop it if it had made it.
-  throw new OutboxError(
-    'BAD_SETTING',
-    `The table "${settings.table}" is read from the WAL, and this stack is set to poll it.`,
-    'Set capture to "log", or first run "outbox-relay uninstall".',
-  );
-}
-
-async function tieTenants(
-  sql: Sql,
-  settings: Settings,
-  previous: Settings | undefined,
-  { log }: Step,
-): Promise<string | undefined> {
-  const { outboxes, unmigrated } = await findOutboxes(sql, settings.table);
-  const reasons = await tieEachToStack(outboxes, settings, previous);
-  for (const { table, error } of unmigrated) reasons.set(table, error.message);
-  for (const [table, reason] of reasons) log.warn('A table will not be relayed yet', { table, reason });
-  const total = outboxes.length + unmigrated.length;
-  if (total === 0) return `No table matches ${settings.table} yet.`;
-  const [first] = reasons;
-  return first && `Relaying ${total - reasons.size} of ${total} tables. The log lists the others. ${first.join(': ')}`;
 }

@@ -5,9 +5,8 @@ import { NOTHING_DONE, RELAY_POOL, runRelay } from '../run.ts';
 import { isHeld } from '../store/heartbeat.ts';
 import { isReplica } from '../store/replica.ts';
 import { withDatabase } from './database.ts';
-import { emitMetrics } from './emit.ts';
-import { keepReportingHealth } from './health.ts';
 import type { Invocation } from './invocation.ts';
+import { emitMetrics, keepReportingHealth } from './metrics.ts';
 import { MetricsBuffer } from './metrics-buffer.ts';
 import { leastRunSeconds, type relayFunctionSettings } from './settings.ts';
 

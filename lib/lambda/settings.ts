@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { fromText, migrationChoices, parseSettings, settings } from '../settings.ts';
+import { fromText, migrationChoices, parseSettings, setting, settings, trueOrFalse } from '../settings.ts';
 import { isPattern } from '../table/pattern.ts';
 
 const text = z.string({ error: 'the stack sets this' }).min(1);
@@ -43,30 +43,45 @@ export const ownerSettings = databaseSettings.extend({
   migrationSecret: text.optional(),
 });
 
+export const flag = (description: string, fallback: boolean): z.ZodDefault<z.ZodBoolean> =>
+  setting(trueOrFalse.default(fallback), description);
+
+/** The props and config keys that the migration acts on, beside the mapping. */
+export const migrationOptions = {
+  ...migrationChoices,
+  // With its default, removing `commitOrder: false` from a stack, or rolling it back, restores the trigger.
+  commitOrder: flag(
+    'False leaves out the commit-order trigger, for writers that always lock the aggregate first',
+    true,
+  ),
+  migrate: flag('False leaves the schema to you, and the deployment only checks it', true),
+  adoptMatches: flag('With a pattern, whether the stack adopts matching tables that are not migrated', false),
+  repair: flag("Whether operators can be granted the right to replace a parked event's payload", false),
+  erase: flag("Whether operators can be granted the right to erase an aggregate's events", false),
+};
+
 export const migrationSettings = functionSettings.extend({
   ...ownerSettings.shape,
-  migrate: z.boolean().default(true),
+  ...migrationOptions,
   /** As JSON. */
   mapping: text.optional(),
-  ...migrationChoices,
-  // Always stated, so that removing `commitOrder: false` from a stack, or rolling it back, restores the trigger.
-  commitOrder: z.boolean().default(true),
-  adoptMatches: z.boolean().default(false),
-  repair: z.boolean().default(false),
-  erase: z.boolean().default(false),
   /** The flags by which the command finds this outbox. */
   flags: text,
 });
 
+/** What `OutboxConsumer` tells the functions that make and prune an inbox. */
+export const inboxSettings = databaseSettings.extend({ name: text, table: text, retention: settings.shape.retention });
+
 export type DatabaseSettings = z.output<typeof databaseSettings>;
 export type OwnerSettings = z.output<typeof ownerSettings>;
 export type MigrationSettings = z.output<typeof migrationSettings>;
+export type Values = Record<string, string | number | boolean | undefined>;
 export type Environment = Record<string, string>;
 
 const variableOf = (key: string): string => `OUTBOX_${key.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 
 /** Settings as a function's environment: `maxRate` becomes `OUTBOX_MAX_RATE`. */
-export function toEnvironment(values: Record<string, string | number | boolean | undefined>): Environment {
+export function toEnvironment(values: Values): Environment {
   const given = Object.entries(values).filter(([, value]) => value !== undefined);
   return Object.fromEntries(given.map(([key, value]) => [variableOf(key), String(value)]));
 }

@@ -1,17 +1,17 @@
-import { messageOf } from '../errors.ts';
+import { readCaptureStatus } from '../capture/status.ts';
+import { messageOf, OutboxError } from '../errors.ts';
 import { followUpdate, holdForCutover } from '../operations/cutover.ts';
 import { noteDeployedTo, wasDeployedTo } from '../operations/deployments.ts';
 import { joinTableName } from '../postgres/catalogue.ts';
+import type { Sql } from '../postgres/connect.ts';
 import { assertSourceIsFit, bindingFor, readBinding, sameBinding } from '../store/binding.ts';
+import { findOutboxes, openOutbox } from '../store/open.ts';
 import type { Outbox } from '../store/outbox.ts';
-import type { MigrationSettings } from './settings.ts';
+import type { Step } from './custom-resource.ts';
+import type { MigrationSettings as Settings } from './settings.ts';
 
 /** Ties the outbox to the stack, before the stack's relay runs. Resolves to why it is paused, if it is. */
-export async function tieToStack(
-  outbox: Outbox,
-  settings: MigrationSettings,
-  previous: MigrationSettings | undefined,
-): Promise<string | undefined> {
+async function tieToStack(outbox: Outbox, settings: Settings, previous?: Settings): Promise<string | undefined> {
   const wanted = { ...settings, ...(await bindingFor(outbox, settings)) };
   const former = previous && (await bindingFor(outbox, previous));
   const bound = await readBinding(outbox);
@@ -26,12 +26,25 @@ export async function tieToStack(
   return paused && `${paused} To start it: outbox-relay resume ${settings.flags}`;
 }
 
-/** For a pattern, where one outbox must not fail the others' deployment. Resolves to what keeps each from relaying. */
-export async function tieEachToStack(
-  outboxes: readonly Outbox[],
-  settings: MigrationSettings,
-  previous: MigrationSettings | undefined,
-): Promise<Map<string, string>> {
+export async function tieOutbox(sql: Sql, settings: Settings, previous?: Settings): Promise<string | undefined> {
+  const outbox = await openOutbox(sql, settings.table);
+  if (settings.capture || !(await readCaptureStatus(outbox))) return tieToStack(outbox, settings, previous);
+  // Such a stack would have no alarm on the slot, and would drop it if it had made it.
+  throw new OutboxError(
+    'BAD_SETTING',
+    `The table "${settings.table}" is read from the WAL, and this stack is set to poll it.`,
+    'Set capture to "log", or first run "outbox-relay uninstall".',
+  );
+}
+
+/** One outbox of a pattern must not fail the others' deployment. */
+export async function tieTenants(
+  sql: Sql,
+  settings: Settings,
+  previous: Settings | undefined,
+  { log }: Step,
+): Promise<string | undefined> {
+  const { outboxes, unmigrated } = await findOutboxes(sql, settings.table);
   const reasons = new Map<string, string>();
   const errors: unknown[] = [];
   for (const outbox of outboxes) {
@@ -42,5 +55,10 @@ export async function tieEachToStack(
     if (reason) reasons.set(joinTableName(outbox.layout.table), reason);
   }
   if (errors.length > 0 && errors.length === outboxes.length) throw errors[0];
-  return reasons;
+  for (const { table, error } of unmigrated) reasons.set(table, error.message);
+  for (const [table, reason] of reasons) log.warn('A table will not be relayed yet', { table, reason });
+  const total = outboxes.length + unmigrated.length;
+  if (total === 0) return `No table matches ${settings.table} yet.`;
+  const [first] = reasons;
+  return first && `Relaying ${total - reasons.size} of ${total} tables. The log lists the others. ${first.join(': ')}`;
 }

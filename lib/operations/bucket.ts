@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { DeleteObjectCommand, GetObjectCommand, ListObjectsV2Command, PutObjectCommand } from '@aws-sdk/client-s3';
 import type { SdkCommand } from '../aws/client.ts';
 import { s3Client } from '../aws/s3.ts';
@@ -9,9 +9,10 @@ const CALL_MS = 60_000;
 /** Another writer has changed the object, or is changing it. */
 const OVERTAKEN = [409, 412];
 
-export interface StoredObject {
-  readonly body: Buffer;
+export interface WriteOptions {
+  /** The write is refused unless the object still has this. */
   readonly etag?: string;
+  readonly signal?: AbortSignal;
 }
 
 /** An S3 bucket, as operators' commands use it. Each failure names the permission that the call needs. */
@@ -30,18 +31,19 @@ export class Bucket {
     }
   }
 
-  async read(Key: string): Promise<StoredObject> {
+  async read(Key: string): Promise<{ body: Buffer; etag?: string }> {
     const { Body, ETag } = await this.call('GetObject', new GetObjectCommand({ Bucket: this.name, Key }));
     return { body: Buffer.from((await Body?.transformToByteArray()) ?? []), etag: ETag };
   }
 
-  /** Returns false, and changes nothing, unless the object still has the given `etag`. */
-  async replace(Key: string, { body, etag }: StoredObject, ContentType: string): Promise<boolean> {
-    const ChecksumSHA256 = createHash('sha256').update(body).digest('base64');
-    const input = { Bucket: this.name, Key, Body: body, IfMatch: etag, ChecksumSHA256, ContentType };
-    return this.call('PutObject', new PutObjectCommand(input)).then(
+  /** Returns false if the object no longer has `etag`. */
+  async write(Key: string, Body: Buffer, ContentType: string, { etag, signal }: WriteOptions): Promise<boolean> {
+    // S3 refuses the object unless it arrives with this checksum.
+    const ChecksumSHA256 = hash('sha256', Body, 'base64');
+    const input = { Bucket: this.name, Key, Body, IfMatch: etag, ChecksumSHA256, ContentType };
+    return this.call('PutObject', new PutObjectCommand(input), signal).then(
       () => true,
-      (error: Error) => (OVERTAKEN.includes(statusOf(error.cause) ?? 0) ? false : Promise.reject(error)),
+      (error: Error) => (etag && OVERTAKEN.includes(statusOf(error.cause) ?? 0) ? false : Promise.reject(error)),
     );
   }
 
@@ -53,8 +55,8 @@ export class Bucket {
     this.client.close();
   }
 
-  private call<Output>(action: string, command: SdkCommand<Output>): Promise<Output> {
-    return this.client.call(command, AbortSignal.timeout(CALL_MS)).catch((cause: unknown) => {
+  private call<Output>(action: string, command: SdkCommand<Output>, signal?: AbortSignal): Promise<Output> {
+    return this.client.call(command, signal ?? AbortSignal.timeout(CALL_MS)).catch((cause: unknown) => {
       const problem = `The bucket ${this.name} cannot be used (${callFailure(cause).reason}).`;
       throw new OutboxError('BUCKET_FAILED', problem, `Check its name and AWS_REGION, and allow s3:${action} on it.`, {
         cause,

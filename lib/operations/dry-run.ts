@@ -45,7 +45,7 @@ async function* linesOf({ outbox, deployment }: Required<Context>): AsyncGenerat
       const parked = summary.state === 'parked';
       const sent = parked
         ? { unavailable: `It is parked: ${summary.error}` }
-        : asSent(destination, outbox.layout, deployment, row);
+        : asSent(destination, outbox, deployment, row);
       if ('body' in sent) yield { body: (jsonValue(sent.body) === undefined ? printable : oneLine)(sent.body) };
       else {
         yield { note: `Event ${summary.id} of ${tableOf(outbox)} is not shown. ${sent.unavailable}` };

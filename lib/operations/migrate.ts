@@ -42,14 +42,14 @@ export interface MigrateMatchingResult extends MigrateResult {
 export async function migrateMatching(sql: Sql, options: MigrateOutboxOptions): Promise<MigrateMatchingResult> {
   const { capture, adopt = true, signal } = options;
   if (capture) throw cannotCapturePattern(options.table);
-  const tables = await forEachMatch(sql, options, async (table, { oid }): Promise<TableOutcome> => {
+  const tables = await forEachMatch(sql, options, async (sql, table, oid): Promise<TableOutcome> => {
     if (options.only?.has(table) === false) return 'skipped';
     if (signal?.aborted) return 'unfinished';
     if ((await findCaptureNumber(sql, table)) !== undefined) throw cannotCapturePattern(options.table);
     const onProgress = (message: string): void => options.onProgress?.(`${table}: ${message}`);
     if ((!adopt || options.down) && !(await findRegistration(sql, oid))) return 'skipped';
     if (options.down) return (await migrateDown(sql, { ...options, table })).outcome;
-    return (await migrate(sql, { ...options, table, onProgress, lockSmallTable: true })).outcome;
+    return (await migrate(sql, { ...options, table, onProgress, oneOfMany: true })).outcome;
   });
   const outcomes = ['unfinished', 'adopted', 'updated'] as const;
   return { outcome: outcomes.find((one) => tables.some(({ outcome }) => outcome === one)) ?? 'unchanged', tables };

@@ -4,7 +4,7 @@ import { OutboxError } from '../errors.ts';
 import type { PayloadKind } from '../event/event.ts';
 import { setting } from '../settings.ts';
 import { readBinding } from '../store/binding.ts';
-import type { Outbox } from '../store/outbox.ts';
+import { readFormat } from '../store/heartbeat.ts';
 import type { RowState } from '../table/row-state.ts';
 import { text } from './fields.ts';
 import type { Entry } from './history/entry.ts';
@@ -13,6 +13,7 @@ import { defineOperation, jsonBytes, MAX_REPLY_BYTES } from './operation.ts';
 import { type AsSent, asSent, tooLarge } from './rows/as-sent.ts';
 import type { FoundRow, RowSummary } from './rows/describe.ts';
 import { findRows, type Queue, readQueue } from './rows/find.ts';
+import { readSnapshot } from './rows/selection.ts';
 import { type Diagnosis, diagnose } from './status/diagnosis.ts';
 import { gatherEvidence } from './status/evidence.ts';
 import { namingLocks } from './status/locks.ts';
@@ -24,6 +25,8 @@ const WAITING: readonly RowState[] = ['pending', 'sending', 'retrying', 'parked'
 const MAX_SHOWN_BYTES = 2 ** 20;
 
 export interface Shown extends RowSummary {
+  /** A change of the event, as it is shown here, takes this. */
+  readonly snapshot: string;
   /** The size of the payload and the headers. */
   readonly bytes: number;
   /** As stored, and base64 for `bytes`. Both are null if they are too large to show. */
@@ -52,15 +55,20 @@ export const show = defineOperation({
   async run(target, { id }): Promise<Shown> {
     const context = await target.open();
     const { outbox } = context;
-    const [row] = await namingLocks(outbox, findEvent(outbox, id));
+    const snapshot = await readSnapshot(outbox);
+    const [row] = await namingLocks(outbox, findRows(outbox, { ids: [id] }, 1, MAX_SHOWN_BYTES));
     if (!row) throw eventMissing(id);
     const { summary, key } = row;
     const { head, ...behind } = await readQueue(outbox, row, SHOWN_BEHIND);
+    const journal = await readHistory([outbox], { id: summary.id, limit: 20 });
     const [evidence] = WAITING.includes(summary.state) ? await gatherEvidence([context], key) : [];
     return {
       ...summary,
+      snapshot,
       bytes: row.bytes,
-      ...(await historyOf(context, summary)),
+      history: journal.entries,
+      historyNext: journal.next,
+      firstPublishedAt: journal.firstPublishedAt ?? summary.publishedAt,
       payloadKind: outbox.layout.payloadKind,
       waitsFor: head && head.id !== summary.id ? head : null,
       behind,
@@ -70,23 +78,9 @@ export const show = defineOperation({
   },
 });
 
-/** A pasted id often brings a space along. */
-async function findEvent(outbox: Outbox, id: string): Promise<FoundRow[]> {
-  const found = await findRows(outbox, { ids: [id] }, 1, MAX_SHOWN_BYTES);
-  return found.length > 0 || id === id.trim() ? found : findEvent(outbox, id.trim());
-}
-
 export function eventMissing(id: string): OutboxError {
   const remedy = 'Check the id and the table. A published event is deleted once it is past retention.';
   return new OutboxError('EVENT_MISSING', `The outbox has no event ${id}.`, remedy);
-}
-
-async function historyOf(
-  { outbox }: Context,
-  { id, publishedAt }: RowSummary,
-): Promise<Pick<Shown, 'history' | 'historyNext' | 'firstPublishedAt'>> {
-  const { entries, next, firstPublishedAt } = await readHistory([outbox], { id, limit: 20 });
-  return { history: entries, historyNext: next, firstPublishedAt: firstPublishedAt ?? publishedAt };
 }
 
 async function contentsOf(
@@ -94,10 +88,10 @@ async function contentsOf(
   row: FoundRow,
 ): Promise<Pick<Shown, 'payload' | 'headers' | 'event'>> {
   const settings = deployment ?? (await readBinding(outbox)) ?? { to: 'stdout', source: '' };
-  const destination = await openDestination(settings);
+  const destination = await openDestination({ format: await readFormat(outbox), ...settings });
   try {
     const { payload = null, headers = null } = row.contents ?? {};
-    const shown = { payload, headers, event: asSent(destination, outbox.layout, settings, row) };
+    const shown = { payload, headers, event: asSent(destination, outbox, settings, row) };
     return jsonBytes(shown) > MAX_REPLY_BYTES ? { payload: null, headers: null, event: tooLarge(row) } : shown;
   } finally {
     destination.close();

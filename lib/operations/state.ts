@@ -1,15 +1,16 @@
-import { sqlFile } from '../postgres/sql-file.ts';
-import { secondsBetween } from '../postgres/time.ts';
+import { secondsBetween, utcText } from '../postgres/time.ts';
 import type { Binding } from '../store/binding.ts';
 import { SILENT_AFTER_SECONDS } from '../store/heartbeat.ts';
 import type { Outbox } from '../store/outbox.ts';
 
-const stateSql = sqlFile<'pausedSeconds' | 'troubleSeconds' | 'runningSeconds' | 'seenSeconds' | 'silentAfterSeconds'>(
-  import.meta.url,
-  'state.sql',
-);
-
 export type PauseCause = 'operator' | 'cutover';
+
+interface Pause {
+  readonly cause: PauseCause;
+  readonly reason: string | null;
+  readonly since: string;
+  readonly seconds: number;
+}
 
 export interface LiveRelay {
   readonly id: string;
@@ -21,7 +22,7 @@ export interface LiveRelay {
 /** What the registry and the heartbeats say of an outbox. */
 export interface State {
   readonly binding: Binding | null;
-  readonly pause: { readonly cause: PauseCause; readonly reason: string | null; readonly seconds: number } | null;
+  readonly pause: Pause | null;
   /** Why a relay last said that it cannot send, and how long ago. `code` is an `OutboxError`'s. */
   readonly trouble: { readonly code: string | null; readonly reason: string; readonly seconds: number } | null;
   readonly relays: readonly LiveRelay[];
@@ -36,13 +37,25 @@ const ago = (instant: string): string => secondsBetween(instant, 'now()');
 
 /** By outbox number. An outbox that has just been uninstalled is missing. */
 export async function readStates(outboxes: readonly Outbox[]): Promise<Map<number, State>> {
-  const text = stateSql({
-    pausedSeconds: ago('o.paused_at'),
-    troubleSeconds: ago('o.trouble_at'),
-    runningSeconds: ago('h.started_at'),
-    seenSeconds: ago('h.seen_at'),
-    silentAfterSeconds: SILENT_AFTER_SECONDS,
-  });
+  const text = `select o.number,
+      case when o.source is not null then json_build_object('source', o.source, 'to', o.destination) end as binding,
+      case when o.paused_at is not null then json_build_object('cause', coalesce(o.pause_cause, 'operator'),
+        'reason', o.pause_reason, 'since', ${utcText('o.paused_at')}, 'seconds', ${ago('o.paused_at')}) end as pause,
+      case when o.trouble is not null then
+        json_build_object('code', o.trouble_code, 'reason', o.trouble, 'seconds', ${ago('o.trouble_at')}) end as trouble,
+      beats.*, array(
+        select concat(share, '/', cardinality(o.owners)) from unnest(o.owners) with ordinality owner(token, share)
+        where cardinality(o.owners) > 1 and not exists (
+          select from json_array_elements(beats.relays) relay where starts_with(owner.token, relay ->> 'id'))
+        order by share) as "unservedShares"
+    from outbox_relay.outboxes o, lateral (
+      select
+        coalesce(json_agg(json_build_object(
+            'id', h.relay, 'slot', h.slot, 'runningSeconds', ${ago('h.started_at')}, 'eventsPerSecond', h.events_per_second)
+          order by h.slot) filter (where not h.stopped and ${ago('h.seen_at')} < ${SILENT_AFTER_SECONDS}), '[]') as relays,
+        min(${ago('h.seen_at')}) as "relayLastSeenSeconds"
+      from outbox_relay.heartbeats h where h.outbox = o.number) beats
+    where o.number = any($1::int[])`;
   const rows = await outboxes[0]?.query<State & { number: number }>(text, [numbersOf(outboxes)]);
   return new Map(rows?.map(({ number, ...state }) => [number, state]));
 }

@@ -12,7 +12,7 @@ export function uninstallMatching(
   sql: Sql,
   options: UninstallOptions,
 ): Promise<TableResult<UninstallResult['outcome']>[]> {
-  return forEachMatch(sql, options, async (table) => (await uninstallOutbox(sql, { ...options, table })).outcome);
+  return forEachMatch(sql, options, async (sql, table) => (await uninstallOutbox(sql, { ...options, table })).outcome);
 }
 
 /** Removes what `migrateOutbox` added. The service's table stays. */

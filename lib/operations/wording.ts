@@ -15,6 +15,9 @@ export function age(seconds: number): string {
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${number(Math.floor(seconds / 86_400))} days`;
 }
 
+export const rate = (perSecond: number): string =>
+  `${perSecond < 10 ? Number(perSecond.toFixed(1)) : number(perSecond)}/s`;
+
 export const size = (bytes: number): string => `${number(bytes / 2 ** 20)} MiB`;
 
 export const aggregateOf = ({
@@ -22,6 +25,11 @@ export const aggregateOf = ({
   aggregateId,
 }: Pick<RowSummary, 'aggregateType' | 'aggregateId'>): string =>
   aggregateId === null ? '' : [aggregateType, aggregateId].filter(Boolean).join(' ');
+
+/** Stands for the error of an event that was parked by hand. */
+export const NO_REASON = 'No reason was stored.';
+
+export const LEVELS = { problem: 'Needs attention', warning: 'Warning', ok: 'Healthy' } as const;
 
 export const boundTo = ({ source, to }: Binding): string => `${to} as "${source}"`;
 
@@ -39,6 +47,19 @@ export function someOf(names: readonly string[], shown = 5, total = names.length
   const rest = total > shown ? ` and ${number(total - shown)} more` : '';
   return names.slice(0, shown).join(', ') + rest;
 }
+
+/** The times of an event that are worth showing, by label. */
+export const timesOf = (
+  event: RowSummary & { firstPublishedAt: string | null },
+): Record<string, string | null | false> => ({
+  Created: event.createdAt,
+  Due: event.state === 'delayed' && event.dueAt,
+  'Next try': event.retryAt,
+  'First published': event.firstPublishedAt !== event.publishedAt && event.firstPublishedAt,
+  Published: event.publishedAt,
+  Parked: event.parkedAt,
+  Discarded: event.discardedAt,
+});
 
 function ageOf({ state, dueAt, publishedAt }: RowSummary): string {
   const seconds = (Date.now() - Date.parse((state === 'published' ? publishedAt : dueAt) ?? '')) / 1000;
@@ -63,11 +84,10 @@ export function eventTable(events: readonly RowSummary[]): string[][] {
 }
 
 /** Says that a page is not the whole list, and how to reach the rest. */
-export function otherPages({ events, total, previous, next, searched, note }: Page): string[] {
+export function otherPages({ events, total, previous, next, searched }: Page): string[] {
   return [
     total !== null && total > events.length && `Shown: ${number(events.length)} of ${count(total, 'event')}.`,
     searched.timedOut && `The search stopped after ${count(searched.rows, 'row')}, at ${searched.reached}.`,
-    note,
     previous && `For the previous page, use --before=${shellWord(previous)}`,
     next && `For the next page, use --after=${shellWord(next)}`,
   ].flatMap((line) => line || []);

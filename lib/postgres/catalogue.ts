@@ -109,12 +109,10 @@ export interface FoundTable extends Table {
 }
 
 /** Takes no lock on the tables. `condition` knows each as `c`, and its schema as `n`. */
-export function describeTables(
-  sql: Queryable,
-  condition: string,
-  parameters: (string | null)[],
-): Promise<FoundTable[]> {
-  return sql.unsafe<FoundTable[]>(tables({ signature: signatureOf('c.oid'), condition }), parameters);
+function describeTables(sql: Queryable, condition: string, parameters: (string | null)[]): Promise<FoundTable[]> {
+  return sql.unsafe<FoundTable[]>(tables({ signature: signatureOf('c.oid'), condition }), parameters, {
+    prepare: true,
+  });
 }
 
 /** As a join, this could go through every tenant's table of that name. */
@@ -142,15 +140,12 @@ function matchParameters(pattern: string): (string | null)[] {
 /** The tables that match a pattern, at a fraction of the cost of describing them. */
 export function listTables(sql: Queryable, pattern: string): Promise<(TableName & { oid: number })[]> {
   return sql.unsafe(
-    `select c.oid, n.nspname as schema, c.relname as name ${MATCHING} order by c.oid`,
+    `select c.oid, n.nspname as schema, c.relname as name ${MATCHING} order by 2, 3`,
     matchParameters(pattern),
   );
 }
 
-/** The table of that name, or those that match a pattern. */
-export async function findTables(sql: Queryable, tableOrPattern: string): Promise<FoundTable[]> {
-  const [schema, name] = nameParts(tableOrPattern);
-  if (!hasWildcard(schema) && !hasWildcard(name)) return [(await findTable(sql, tableOrPattern)) ?? []].flat();
+export function findTables(sql: Queryable, pattern: string): Promise<FoundTable[]> {
   // The planner takes any array for a short one. Expecting hundreds of tables, it would spend seconds on JIT compilation.
-  return describeTables(sql, `c.oid = any(array(select c.oid ${MATCHING}))`, matchParameters(tableOrPattern));
+  return describeTables(sql, `c.oid = any(array(select c.oid ${MATCHING}))`, matchParameters(pattern));
 }

@@ -6,6 +6,12 @@ export type Sql = postgres.Sql;
 export type Queryable = postgres.Sql | postgres.TransactionSql;
 export type DriverOptions = postgres.Options<Record<string, postgres.PostgresType>>;
 
+/** Runs work that may read a whole table, or fail, in a transaction or savepoint of its own. */
+export type Scan = <T>(work: (tx: Queryable) => Promise<T>) => Promise<T>;
+
+/** For `unsafe`, which otherwise plans its statement every time, even on a pool that prepares. */
+export const PREPARED = { prepare: true, simple: false };
+
 export interface Credentials {
   readonly username: string;
   readonly password: string;
@@ -63,7 +69,7 @@ export function connect(
 }
 
 /** A pooler may not keep prepared statements. It gives its clients process ids of its own making. */
-async function prepareIfDirect(sql: Sql): Promise<void> {
+export async function prepareIfDirect(sql: Sql): Promise<void> {
   const result = await sql<[{ pid: number }]>`select pg_backend_pid() as pid`;
   sql.options.prepare = result[0].pid === result.state.pid;
 }

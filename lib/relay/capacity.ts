@@ -1,6 +1,6 @@
 import { getHeapStatistics } from 'node:v8';
 
-const CLAIM_ROWS = 2000;
+export const CLAIM_ROWS = 2000;
 /** An outbox with little to send may always claim this many, so that another's backlog does not keep it waiting. */
 export const SMALL_CLAIM_ROWS = 100;
 /** The size of a large claim while small ones come too, since those wait behind it for its connection. */

@@ -66,7 +66,7 @@ export class LogReader {
   }
 
   /** Claims the next rows, but none of the `skipped` aggregates. */
-  async claim(ownership: Ownership, snapshot: Snapshot, rows: number, skipped: readonly string[]): Promise<Claim> {
+  async claimNext(ownership: Ownership, snapshot: Snapshot, rows: number, skipped: readonly string[]): Promise<Claim> {
     if (this.rewoundTo <= this.cursor.position) this.cursor = startOf(this.rewoundTo);
     [this.rewoundTo, this.readAt] = [HIGHEST, Number.POSITIVE_INFINITY];
     const { cursor, claimer, queueReader } = this;
@@ -112,13 +112,13 @@ export class LogReader {
     return found;
   }
 
-  private advance({ position, entryXid, ctid, order }: LogRow, more: boolean, rows: number): void {
+  private advance({ position, entryXid, xid, ctid, order }: LogRow, more: boolean, rows: number): void {
     const from = lower(this.untrimmed?.from ?? HIGHEST, this.cursor.position);
     // The next read may meet the same row again, numbered by then. Starting after it could pass one with the same order.
     const within = more && ctid !== null;
     this.cursor = {
       position: BigInt(position),
-      xid: BigInt(entryXid) + (within ? 0n : 1n),
+      xid: BigInt(entryXid ?? xid) + (within ? 0n : 1n),
       order: within ? BigInt(order) : LOWEST,
     };
     const to = this.untrimmed && this.untrimmed.to > this.cursor.position ? this.untrimmed.to : this.cursor.position;

@@ -52,8 +52,8 @@ export class OutboxReader {
     readonly store: OutboxStore,
     private readonly context: ReaderContext,
   ) {
-    this.queues = new OutboxQueues(store, (abandoned) => {
-      if (abandoned) this.takeOver();
+    this.queues = new OutboxQueues(store, (releaseRefused) => {
+      if (releaseRefused) this.takeOver();
       else if (this.queues.closed.size > 0 || this.queues.held === 0) this.work.notify();
     });
     this.claimer = new Claimer(this.queues, context);
@@ -61,6 +61,10 @@ export class OutboxReader {
 
   get hasWork(): boolean {
     return this.owner?.hasWork ?? false;
+  }
+
+  get isBehind(): boolean {
+    return this.owner?.logReader.behind ?? false;
   }
 
   get isIdle(): boolean {
@@ -89,11 +93,11 @@ export class OutboxReader {
     this.takeOver();
   }
 
-  hear({ position, changed }: News): void {
+  hear({ position, announced }: News): void {
     const { owner } = this;
-    if (position !== null) owner?.log.rewind(position);
-    if (changed) owner ? owner.changed() : this.takeOver();
-    if (changed) this.sideWork.notify();
+    if (position !== null) owner?.logReader.rewind(position);
+    if (announced) owner ? owner.reread() : this.takeOver();
+    if (announced) this.sideWork.notify();
     if (owner) this.work.notify();
   }
 
@@ -106,7 +110,7 @@ export class OutboxReader {
   visit(): void {
     this.visitAt = performance.now() + VISIT_MS;
     if (!this.owner) this.takeOver();
-    else if (!this.owner.log.behind) this.visiting = true;
+    else if (!this.isBehind) this.visiting = true;
     this.sideWork.notify();
   }
 

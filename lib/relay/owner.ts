@@ -1,5 +1,5 @@
 import type { InTurn } from '../waiting.ts';
-import { type Capacity, SMALL_CLAIM_ROWS } from './capacity.ts';
+import { type Capacity, CLAIM_ROWS, SMALL_CLAIM_ROWS } from './capacity.ts';
 import type { Claimer } from './claimer.ts';
 import { Delays } from './delays.ts';
 import { LogReader } from './log-reader.ts';
@@ -11,7 +11,6 @@ import type { Tokens } from './tokens.ts';
 
 /** Finding the row that a table refuses takes a statement for each halving, so that is tried again least often. */
 const RETRY_MS = { changed: 50, locked: 250, refused: 10_000 };
-const CLAIM_ROWS = 2000;
 /** A listing of the queues goes on only while fewer aggregates than this wait for their turn. */
 const MAX_WAITING = 20_000;
 const LAST_KEY = 2n ** 63n - 1n;
@@ -41,7 +40,7 @@ export class Owner {
   /** Anything but `owned` ends it. */
   state: OutboxState = 'owned';
   hasClaimed = false;
-  readonly log: LogReader;
+  readonly logReader: LogReader;
   private readonly queueReader: QueueReader;
   private readonly delays = new Delays();
   private readonly skipped = new Map<string, Skip>();
@@ -59,27 +58,27 @@ export class Owner {
     private readonly context: OwnerContext,
   ) {
     this.queueReader = new QueueReader(claimer);
-    this.log = new LogReader(claimer, this.queueReader);
+    this.logReader = new LogReader(claimer, this.queueReader);
   }
 
   /** When there is next something to do. */
   get nextAt(): number {
     if (this.mustSurveyEnd || this.mustPoll) return 0;
-    let at = Math.min(this.log.readAt, this.trimAt, this.queueReader.readAt, this.delays.enterAt);
+    let at = Math.min(this.logReader.readAt, this.trimAt, this.queueReader.readAt, this.delays.enterAt);
     for (const { until } of this.skipped.values()) at = Math.min(at, until);
     return at;
   }
 
   /** Whether rows are known of that could be claimed now. */
   get hasWork(): boolean {
-    return Math.min(this.log.readAt, this.queueReader.readAt) <= performance.now();
+    return Math.min(this.logReader.readAt, this.queueReader.readAt) <= performance.now();
   }
 
   /** Whether all that is left is parked, behind a parked row, or not yet due. */
   get isIdle(): boolean {
     const waiting = this.queueReader.waiting.size + this.skipped.size + this.queues.held + this.queues.closed.size;
     const busy = this.listing || this.mustSurveyEnd || this.mustPoll || this.delays.missed;
-    return waiting === 0 && !busy && !Number.isFinite(this.log.readAt) && this.delays.enterAt > performance.now();
+    return waiting === 0 && !busy && !Number.isFinite(this.logReader.readAt) && this.delays.enterAt > performance.now();
   }
 
   get mayList(): boolean {
@@ -96,12 +95,12 @@ export class Owner {
       if (page.highest && BigInt(page.highest) > BigInt(claimer.floor ?? 0)) claimer.floor = page.highest;
       if (page.hasQueues) this.requestListing();
       await this.setAside(page.strays);
-      if (page.unlogged) await context.inTurn(() => this.log.fillIn(ownership, page.unlogged));
+      if (page.unlogged) await context.inTurn(() => this.logReader.fillIn(ownership, page.unlogged));
       for (let strays = page.end?.strays; strays && this.state === 'owned'; strays = await this.surveyEnd()) {
         await this.setAside(strays);
       }
     }
-    this.log.behind = rows > SMALL_CLAIM_ROWS && this.log.readAt === 0;
+    this.logReader.behind = rows > SMALL_CLAIM_ROWS && this.logReader.readAt === 0;
   }
 
   /** Looks for what was edited by hand, beside the claims. Anything that the log does not lead to calls for a takeover. */
@@ -116,7 +115,7 @@ export class Owner {
   }
 
   /** An operator has changed the outbox or its rows. */
-  changed(): void {
+  reread(): void {
     this.mustSurveyEnd = true;
     this.requestListing();
   }
@@ -127,7 +126,7 @@ export class Owner {
 
   /** Does one round of whatever is due. */
   async work(): Promise<void> {
-    const { ownership, context, log, queueReader, delays } = this;
+    const { ownership, context, logReader, queueReader, delays } = this;
     const isDue = (at: number): boolean => this.state === 'owned' && at <= performance.now();
     if (this.mustSurveyEnd) {
       this.mustSurveyEnd = false;
@@ -135,16 +134,16 @@ export class Owner {
     }
     await this.retrySkipped();
     for (const [key, from] of this.queues.reopen()) queueReader.expect(key, from);
-    if (isDue(this.mustPoll ? 0 : log.readAt)) {
-      await context.capacity.reserve(log.behind ? 'large' : 'small', (rows) => this.claimFromLog(rows));
+    if (isDue(this.mustPoll ? 0 : logReader.readAt)) {
+      await context.capacity.reserve(logReader.behind ? 'large' : 'small', (rows) => this.claimFromLog(rows));
     }
     if (isDue(queueReader.readAt)) {
       const size = queueReader.waiting.size * this.claimer.maxRun > SMALL_CLAIM_ROWS ? 'large' : 'small';
       await context.capacity.reserve(size, async (rows) => {
-        if (rows > 0) this.claimed(await queueReader.claim(ownership, rows, this.skipped), log.position);
+        if (rows > 0) this.claimed(await queueReader.claimNext(ownership, rows, this.skipped), logReader.position);
       });
     }
-    if (isDue(this.trimAt)) delays.expect(await context.inTurn(() => log.trim(ownership)));
+    if (isDue(this.trimAt)) delays.expect(await context.inTurn(() => logReader.trim(ownership)));
     if (isDue(delays.enterAt)) {
       await context.inTurn(() => delays.enter(ownership));
       if (!delays.missed) return;
@@ -167,7 +166,7 @@ export class Owner {
 
   /** A drain may end only when it knows the due times that its last entries brought. */
   private get trimAt(): number {
-    const { trimAt, readAt } = this.log;
+    const { trimAt, readAt } = this.logReader;
     return this.context.drain && Number.isFinite(trimAt) && readAt > 0 ? 0 : trimAt;
   }
 
@@ -178,21 +177,21 @@ export class Owner {
   }
 
   private async claimFromLog(rows: number): Promise<void> {
-    const { ownership, log, filledIn } = this;
+    const { ownership, logReader, filledIn } = this;
     const snapshot = this.context.snapshot();
     if (rows === 0) return;
     if (snapshot === undefined) return this.become('changed');
     if (!ownership.hasTrigger && filledIn !== undefined && filledIn !== snapshot) {
       const { unlogged, due } = await ownership.findCommits(filledIn, snapshot);
-      await log.fillIn(ownership, unlogged);
+      await logReader.fillIn(ownership, unlogged);
       this.delays.expect(due);
       this.filledIn = snapshot;
     }
     this.mustPoll = false;
-    if (log.readAt > performance.now()) return;
-    const { position } = log;
+    if (logReader.readAt > performance.now()) return;
+    const { position } = logReader;
     for (const skip of this.skipped.values()) if (position < skip.position) skip.position = position;
-    this.claimed(await log.claim(ownership, snapshot, rows, [...this.skipped.keys()]), position);
+    this.claimed(await logReader.claimNext(ownership, snapshot, rows, [...this.skipped.keys()]), position);
   }
 
   private async setAside(strays: readonly RowVersion[] | null): Promise<void> {
@@ -200,7 +199,7 @@ export class Owner {
       const rows = strays.slice(start, start + CLAIM_ROWS).filter(({ key }) => !this.skipped.has(key));
       const claim = await this.context.inTurn(() => this.claimer.claim(this.ownership, rows));
       // The listing finds their queues, a bounded number at a time.
-      this.claimed({ ...claim, setAside: new Set() }, this.log.position, true);
+      this.claimed({ ...claim, setAside: new Set() }, this.logReader.position, true);
       this.requestListing();
     }
   }
@@ -226,11 +225,11 @@ export class Owner {
       if (stray) continue;
       this.skipped.delete(key);
       this.queueReader.expect(key);
-      this.log.rewind(position);
+      this.logReader.rewind(position);
     }
     if (strays.length === 0) return;
     const claim = await this.context.inTurn(() => this.claimer.claim(this.ownership, strays));
-    this.claimed(claim, this.log.position, true);
+    this.claimed(claim, this.logReader.position, true);
     // Once a stray is out of the way, only a takeover finds the others of its aggregate.
     if (strays.some(({ key }) => (claim.missed.get(key)?.cause ?? 'changed') === 'changed')) this.become('changed');
   }
@@ -256,7 +255,7 @@ export class Owner {
     if (!page.end) return page;
     const { state, firstEntry, due } = page.end;
     this.become(state ?? 'changed');
-    if (firstEntry !== null) this.log.rewind(firstEntry);
+    if (firstEntry !== null) this.logReader.rewind(firstEntry);
     this.delays.expect(due);
     return page;
   }

@@ -65,7 +65,11 @@ export class QueueReader {
   }
 
   /** Claims the next rows of the aggregates whose turn it is, but none of the `skipped` ones. */
-  async claim(ownership: Ownership, rows: number, skipped: ReadonlyMap<string, unknown>): Promise<Claim | undefined> {
+  async claimNext(
+    ownership: Ownership,
+    rows: number,
+    skipped: ReadonlyMap<string, unknown>,
+  ): Promise<Claim | undefined> {
     const { claimer, waiting } = this;
     const { maxRows, maxBytes } = claimer.limits(rows);
     const chosen = this.chooseNext(Math.ceil(maxRows / 2), skipped);

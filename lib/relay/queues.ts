@@ -38,8 +38,8 @@ export class OutboxQueues {
 
   constructor(
     readonly store: OutboxStore,
-    /** Called after each batch of rows has been settled. `abandoned`: one is left with neither a lease nor a queue. */
-    readonly onSettled: (abandoned: boolean) => void,
+    /** Called after each batch of rows has been settled. `releaseRefused`: one is left with neither a lease nor a queue. */
+    readonly onSettled: (releaseRefused: boolean) => void,
   ) {}
 
   queueFor(key: string): AggregateQueue {
@@ -80,13 +80,12 @@ export class OutboxQueues {
       yield [queue.key, queue.releasedFrom as bigint];
       this.closed.delete(queue);
       queue.releasedFrom = undefined;
-      queue.abandoned = false;
       this.forgetIfIdle(queue);
     }
   }
 
   private forgetIfIdle(queue: AggregateQueue): void {
-    if (queue.held === 0 && !queue.isClosed && this.byKey.get(queue.key) === queue) this.byKey.delete(queue.key);
+    if (queue.held === 0 && !queue.isClosed) this.byKey.delete(queue.key);
   }
 }
 
@@ -102,8 +101,6 @@ export class AggregateQueue {
   inFlight = 0;
   /** How many of its first rows must each go in a message of their own, to find which of them fails. */
   suspects = 0;
-  /** Set when its earlier acknowledgements proved worthless, after which nothing more of it may count. */
-  abandoned = false;
   /** The most entries of a call that it may be part of. Halved each time such a call fails whole. */
   callLimit = Number.POSITIVE_INFINITY;
 
@@ -173,21 +170,21 @@ export class Queues {
     let bytes = 0;
     for (const queue of this.waiting()) {
       const { head } = queue;
-      if (head.sendBy <= now || queue.outbox.halted || queue.abandoned) {
+      if (head.sendBy <= now || queue.outbox.halted) {
         call.unsendable.push([queue]);
         continue;
       }
       room = Math.min(room, queue.callLimit);
       if (call.queues.length >= room || call.rows >= maxRows) break;
       // A row that has failed goes alone, so that a failure can be put down to it.
-      const alone = !combine || queue.suspects > 0 || head.attempts > 0;
-      const entries = entriesOf(queue, alone ? 1 : maxRows - call.rows, prepare);
-      if (entries.length === 0) {
-        call.unsendable.push([queue, head.entry as Failure]);
+      const alone = queue.suspects > 0 || head.attempts > 0;
+      head.entry ??= prepare(head.event as OutboxEvent);
+      if ('kind' in head.entry) {
+        call.unsendable.push([queue, head.entry]);
         continue;
       }
-      const batch = combine?.(entries);
-      const entry = batch?.entry ?? (head.entry as Entry);
+      const batch = combine?.(entriesOf(queue, alone ? 1 : maxRows - call.rows, prepare));
+      const entry = batch?.entry ?? head.entry;
       bytes += entry.bytes;
       if (call.queues.length > 0 && bytes > maxBytes) break;
       queue.inFlight = batch?.count ?? 1;

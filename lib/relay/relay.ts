@@ -99,7 +99,7 @@ export class Relay {
       ...{ destination, queues, settler, capacity, log, tokens, leaseMs, order, drain, moreComing },
       destinationFails: () => verifier.trouble !== null,
       onWorking: (needsBeat) => this.onWorking(needsBeat),
-      onClaimed: (admitted) => this.onClaimed(admitted),
+      onClaimed: (leased) => this.onClaimed(leased),
       onFailed: (error, table) => this.onFailed(error, table),
       onDrained: () => this.endDrain(),
     });
@@ -208,9 +208,9 @@ export class Relay {
     this.databaseTrouble = null;
   }
 
-  private onClaimed(admitted: number): void {
-    this.hadBacklog ||= admitted >= BACKLOG_ROWS || this.queues.bytes >= CLAIM_BYTES;
-    if (admitted > 0) this.sender.work.notify();
+  private onClaimed(leased: number): void {
+    this.hadBacklog ||= leased >= BACKLOG_ROWS || this.queues.bytes >= CLAIM_BYTES;
+    if (leased > 0) this.sender.work.notify();
     else this.onProgress();
   }
 

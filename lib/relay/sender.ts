@@ -21,7 +21,7 @@ export interface SenderOptions {
   readonly maxRate?: number;
 }
 
-/** Fills calls from the queues, and acts on the result of every entry. */
+/** Fills calls from the queues, and acts on the result of every entry. `replay --to` uses it too, with no leases. */
 export class Sender {
   readonly concurrency = new Concurrency();
   readonly work = new Signal();
@@ -37,9 +37,9 @@ export class Sender {
   constructor(
     private readonly destination: Destination,
     private readonly queues: Queues,
-    private readonly verifier: Verifier,
-    private readonly settler: Settler,
-    private readonly log: RelayLog,
+    private readonly verifier: Pick<Verifier, 'trusted' | 'trouble' | 'startedOverAt' | 'accepted' | 'callFailed'>,
+    private readonly settler: Pick<Settler, 'releaseQueue' | 'postponeRetries'>,
+    private readonly log: Pick<RelayLog, 'destinationFailed'>,
     private readonly options: SenderOptions,
     private readonly onProgress: () => void,
   ) {
@@ -148,7 +148,7 @@ export class Sender {
 
   /** `sharedBy` is how many entries share the verdict, any one of which may have caused it. */
   private conclude(queue: AggregateQueue, verdict: Verdict, sharedBy: number, startedAt: number, now: number): void {
-    if (queue.abandoned) {
+    if (startedAt <= this.verifier.startedOverAt) {
       this.settler.releaseQueue(queue);
     } else if (verdict === 'accepted') {
       this.verifier.accepted(this.queues.advance(queue), now);

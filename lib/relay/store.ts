@@ -50,7 +50,7 @@ export interface News {
   /** That of the first new entry, if writers have committed. */
   readonly position: string | null;
   /** Whether an operator has changed the outbox or its rows. */
-  readonly changed: boolean;
+  readonly announced: boolean;
 }
 
 /** `changed`: the table, its mapping or its trigger is not as the takeover found it. `rebound`: nor is its binding. */
@@ -143,10 +143,10 @@ export interface LogRequest {
   readonly maxBytes: number;
 }
 
-/** An entry, with one of its rows unless `ctid` is null. It is `unwatched` if the request's snapshot cannot see it. */
+/** An entry, with one of its rows or else its `entryXid`. It is `unwatched` if the request's snapshot cannot see it. */
 export interface LogRow extends PendingRow {
   readonly position: string;
-  readonly entryXid: string;
+  readonly entryXid: string | null;
   readonly unwatched: boolean | null;
 }
 
@@ -172,7 +172,7 @@ export interface ByteLimits {
 
 export interface ClaimRequest {
   /** In order. Those that are not `wanted` are set aside, and the others must have been completed. */
-  readonly rows: readonly (RowVersion & { wanted?: boolean })[];
+  readonly rows: readonly (RowVersion & { wanted?: boolean; position?: string })[];
   /** Aggregates whose rows are set aside too, if others wait in their queues. */
   readonly queuesAfter: QueuePositions;
   readonly token: string;

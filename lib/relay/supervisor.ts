@@ -2,7 +2,7 @@ import { codeOf } from '../errors.ts';
 import { Signal, sleep, takingTurns } from '../waiting.ts';
 import { backoffMs, PROBE_BACKOFF_CAP_MS } from './backoff.ts';
 import { OutboxReader, type ReaderContext } from './outbox-reader.ts';
-import { PollInterval } from './poll-interval.ts';
+import { IDLE_POLL_MS, PollInterval } from './poll-interval.ts';
 import type { OutboxStore, Snapshot, Store } from './store.ts';
 
 /** How soon a table that newly matches a pattern is served. */
@@ -122,7 +122,14 @@ export class Supervisor {
     for (const item of news) this.running.get(item.outbox)?.reader.hear(item);
     if (wasDrained && this.isDrained) this.shared.onDrained();
     if (snapshot !== since || this.polled.length > 1) this.polled[this.rounds++ % this.polled.length]?.poll();
-    if (!stop.aborted) await this.watchNow.wait(this.interval.ms(performance.now()));
+    do {
+      if (!stop.aborted) await this.watchNow.wait(this.interval.ms(performance.now()));
+      // A new event waits behind a backlog anyway.
+    } while (
+      !stop.aborted &&
+      this.every(({ isBehind }) => isBehind) &&
+      performance.now() < this.watchedAt + IDLE_POLL_MS
+    );
   }
 
   private async visit(stop: AbortSignal): Promise<void> {

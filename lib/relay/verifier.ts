@@ -16,6 +16,8 @@ const BUSY_INTERVALS = [
   { rows: 5000, ms: 250 },
   { rows: 2000, ms: 1000 },
 ];
+/** With no row waiting, a check a minute still finds that a size limit has been raised. */
+const IDLE_INTERVALS = 12;
 const FAILED_CALL_INTERVAL_MS = 1000;
 /** For each other share, so that an outbox's relays together stay well under a Region's 50 control-plane calls a second. */
 const MIN_GAP_MS_PER_SHARE = 100;
@@ -33,6 +35,8 @@ export class Verifier {
   noSubscribers: NoSubscribers | undefined;
   /** Why the destination is taking nothing, as the last check or call showed, or null. */
   trouble: Trouble | null = null;
+  /** When earlier acknowledgements last proved worthless. So are those of the calls that were in flight then. */
+  startedOverAt = Number.NEGATIVE_INFINITY;
   private identity: string | undefined;
   private unverified: LeasedRow[] = [];
   private callHasFailed = false;
@@ -99,7 +103,7 @@ export class Verifier {
     if (length > 0 && this.flushing) return 0;
     const busyMs = BUSY_INTERVALS.find(({ rows }) => length >= rows)?.ms;
     if (this.callHasFailed) return Math.min(intervalMs, busyMs ?? FAILED_CALL_INTERVAL_MS);
-    return length > 0 ? Math.min(intervalMs, busyMs ?? intervalMs) : Number.POSITIVE_INFINITY;
+    return length > 0 ? Math.min(intervalMs, busyMs ?? intervalMs) : IDLE_INTERVALS * intervalMs;
   }
 
   /** Waiting for a subscriber can last for days, so it costs no more checks than relaying does. */
@@ -171,8 +175,7 @@ export class Verifier {
   }
 
   private startOver(): void {
-    for (const { byKey } of this.queues.outboxes)
-      for (const queue of byKey.values()) queue.abandoned = queue.rows.length > 0;
+    this.startedOverAt = performance.now();
     for (const row of this.unverified.splice(0)) this.settler.release(row);
     this.settler.releaseWaiting();
   }

@@ -1,10 +1,9 @@
-import { messageOf } from '../errors.ts';
 import { sqlFile } from '../postgres/sql-file.ts';
 import type { Claim, ClaimedRow, ClaimRequest, Miss, OutboxState } from '../relay/store.ts';
 import { LOWEST } from '../table/relay-columns.ts';
 import type { Binding } from './binding.ts';
-import { eventOf, type ReadRow } from './contents.ts';
-import { isolating } from './row-faults.ts';
+import { ClaimedEvent, type ReadRow } from './contents.ts';
+import { isolating, refusal } from './row-faults.ts';
 import { type StatementRunner, versionsOf } from './runner.ts';
 import { type Arguments, plainArray, Statement } from './statement.ts';
 
@@ -45,6 +44,7 @@ export async function claim(
       ...versionsOf(some),
       keys: plainArray(some.map(({ key }) => key)),
       wanted: plainArray(some.map(({ wanted }) => (wanted ? 't' : 'f'))),
+      positions: plainArray(some.map(({ position }) => position ?? 0)),
       newKeys: plainArray([...queuesAfter.keys()]),
       after: plainArray(Array.from(queuesAfter.values(), (position) => position ?? LOWEST)),
       token,
@@ -54,7 +54,13 @@ export async function claim(
     result.state = reply?.state ?? 'changed';
     if (reply?.state !== 'owned') return;
 
-    const origin = { source, keyScope, payloadKind, unsubscribedAt: reply.unsubscribedAt };
+    const origin = {
+      source,
+      keyScope,
+      outboxUid: runner.outbox.uid,
+      payloadKind,
+      unsubscribedAt: reply.unsubscribedAt,
+    };
     const [locked, changed, setAside] = [new Set(reply.locked), new Set(reply.changed), new Set(reply.setAside)];
     const base = BigInt(reply.base ?? 0);
     const ctids = (reply.ctids ?? '').split(' ').values();
@@ -81,14 +87,13 @@ export async function claim(
         sequence,
         ctid: ctids.next().value as string,
         xmin: reply.xmin,
-        event: eventOf(read, sequence, origin),
+        event: read.digest !== null && read.problem === null ? new ClaimedEvent(read, sequence, origin) : undefined,
       });
     }
   }
 
   await isolating(rows, write, async (row, error) => {
-    const reason = `the table refuses an update of a pending row: ${messageOf(error)}`;
-    missed.set(row.key, { row, cause: 'refused', reason });
+    missed.set(row.key, { row, cause: 'refused', reason: refusal(error) });
   });
   return { ...result, missed };
 }

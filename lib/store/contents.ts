@@ -15,14 +15,13 @@ const TEXT_OID = 25;
 /** A row as `event.sql` gives it. Without a `digest` it has no contents, and `bytes` may be too low. */
 export interface ReadRow extends PendingRow {
   readonly dueAt: string | null;
-  readonly digest: string | null;
   readonly id: string | null;
   readonly type: string;
   readonly aggregateType: string | null;
   readonly aggregateId: string | null;
   readonly time: string;
   readonly headers: string | null;
-  readonly payload: string | null;
+  payload: string | null;
   readonly large: boolean | null;
   largePayload?: OutboxEvent['largePayload'];
   /** Set if it has changed since it was first read, so that no claim will find it. */
@@ -82,27 +81,47 @@ async function readLargePayload(runner: StatementRunner, row: ReadRow): Promise<
 }
 
 /** What all events of one claim have in common. */
-export interface Origin extends Pick<OutboxEvent, 'source' | 'keyScope' | 'payloadKind'> {
+export interface Origin extends Pick<OutboxEvent, 'source' | 'keyScope' | 'outboxUid' | 'payloadKind'> {
   readonly unsubscribedAt: number | null;
 }
 
-export function eventOf(row: ReadRow, sequence: string, origin: Origin): OutboxEvent | undefined {
-  if (row.digest === null || row.problem !== null) return undefined;
-  // The same on every retry, and new after a replay.
-  const epoch = row.dueAt ?? sequence;
-  return {
-    id: row.id ?? sequence,
-    source: origin.source,
-    keyScope: origin.keyScope,
-    type: row.type,
-    aggregateType: row.aggregateType,
-    aggregateId: row.aggregateId,
-    time: row.time,
-    sequence: sequence.padStart(SEQUENCE_DIGITS, '0'),
-    epoch: origin.unsubscribedAt ? `${epoch} ${origin.unsubscribedAt}` : epoch,
-    headers: row.headers,
-    payload: row.payload,
-    payloadKind: origin.payloadKind,
-    largePayload: row.largePayload,
-  };
+/**
+ * V8 soon allocates the driver's rows in its old generation, and would do so with an object literal here. A dead one
+ * would keep its payload alive, so the payload moves out of the row, into an instance of a class.
+ */
+export class ClaimedEvent implements OutboxEvent {
+  readonly id: string;
+  readonly source: string;
+  readonly keyScope: string | null;
+  readonly outboxUid: OutboxEvent['outboxUid'];
+  readonly type: string;
+  readonly aggregateType: string | null;
+  readonly aggregateId: string | null;
+  readonly time: string;
+  readonly sequence: string;
+  readonly epoch: string;
+  readonly headers: string | null;
+  readonly payload: string | null;
+  readonly payloadKind: PayloadKind;
+  readonly largePayload: OutboxEvent['largePayload'];
+
+  constructor(row: ReadRow, sequence: string, origin: Origin) {
+    // The same on every retry, and new after a replay.
+    const epoch = row.dueAt ?? sequence;
+    this.id = row.id ?? sequence;
+    this.source = origin.source;
+    this.keyScope = origin.keyScope;
+    this.outboxUid = origin.outboxUid;
+    this.type = row.type;
+    this.aggregateType = row.aggregateType;
+    this.aggregateId = row.aggregateId;
+    this.time = row.time;
+    this.sequence = sequence.padStart(SEQUENCE_DIGITS, '0');
+    this.epoch = origin.unsubscribedAt ? `${epoch} ${origin.unsubscribedAt}` : epoch;
+    this.headers = row.headers;
+    this.payload = row.payload;
+    this.payloadKind = origin.payloadKind;
+    this.largePayload = row.largePayload;
+    row.payload = null;
+  }
 }

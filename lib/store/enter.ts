@@ -1,7 +1,6 @@
-import { messageOf } from '../errors.ts';
 import { sqlFile } from '../postgres/sql-file.ts';
 import type { RowVersion } from '../relay/store.ts';
-import { isolating } from './row-faults.ts';
+import { isolating, refusal } from './row-faults.ts';
 import { type StatementRunner, versionsOf } from './runner.ts';
 import { Statement } from './statement.ts';
 
@@ -20,7 +19,7 @@ export async function enter<Row extends RowVersion>(
     }
   };
   const giveUp = async (row: Row, error: unknown): Promise<void> => {
-    missed.set(row, `the table refuses an update of a pending row: ${messageOf(error)}`);
+    missed.set(row, refusal(error));
   };
   if (rows.length > 0) await isolating(rows, write, giveUp);
   return missed;

@@ -1,7 +1,9 @@
+import { columnOf } from '../postgres/catalogue.ts';
 import { literal } from '../postgres/quote.ts';
 import { sqlFile } from '../postgres/sql-file.ts';
-import { microseconds, secondsBetween } from '../postgres/time.ts';
+import { secondsBetween } from '../postgres/time.ts';
 import type { Share } from '../relay/store.ts';
+import { DUE_MICROSECONDS, INSERT_ORDER, keepCommitOrder } from '../table/commit-order.ts';
 import type { Layout } from '../table/layout.ts';
 import { CLOCK, LOWEST } from '../table/relay-columns.ts';
 import { HELD_UNTIL, stateOf } from '../table/row-state.ts';
@@ -34,9 +36,11 @@ export function expressionsOf(layout: Layout, share: Share): Expressions {
     waitingSince: t.waitingSince,
     waited: secondsBetween(t.waitingSince, 'now()'),
     heldSeconds: secondsBetween('now()', HELD_UNTIL),
-    dueSeconds: secondsBetween('now()', 't.relay_deliver_at'),
-    dueMicroseconds: microseconds("least(greatest(t.relay_deliver_at, '1970-01-01Z'), '2200-01-01Z')"),
-    holderCast: layout.leaseHolder(''),
+    dueMicroseconds: DUE_MICROSECONDS,
+    dueTime: `json_build_object('time', ${DUE_MICROSECONDS}::text, 'inMs', 1000 * ${secondsBetween('now()', 't.relay_deliver_at')})`,
+    // A service's own lease column may be a uuid.
+    holderCast: columnOf(layout.table, 'relay_claimed_by')?.type === 'uuid' ? '::uuid' : '',
+    keepCommitOrder: keepCommitOrder(layout),
     clock: CLOCK,
     lowest: LOWEST,
     listRows: 2000,
@@ -55,7 +59,8 @@ function markExpressions(layout: Layout): Expressions {
   }
   const mark = `update ${layout.relation} t
     set ${layout.markPublished("now() - lease.delay_ms * interval '1 ms'")}, relay_xid = null, relay_order = t.relay_sequence,
-      relay_queue_position = null, relay_claimed_at = null, relay_claimed_by = null, relay_held_until = null
+      relay_queue_position = null, relay_claimed_at = null, relay_claimed_by = null, relay_held_until = null,
+      relay_insert_order = ${INSERT_ORDER}
     from`;
   return { mark, lockStrength: 'no key update', cascadeCheck: '' };
 }

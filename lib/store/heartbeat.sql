@@ -1,14 +1,14 @@
 -- Records that a relay is alive, on each of its outboxes. A slot goes to the relay that started last, by the database's
 -- clock, for as long as that one lives. Rows are written in the order of their keys, so that two relays cannot deadlock.
 insert into outbox_relay.heartbeats as held (
-  outbox, slot, relay, started_at, seen_at, stopped, events_per_second, revision)
-select beat.outbox, $1, $2, now() - $3 * interval '1 ms', now(), $4, beat.rate, $6
+  outbox, slot, relay, started_at, seen_at, stopped, events_per_second, revision, format)
+select beat.outbox, $1, $2, now() - $3 * interval '1 ms', now(), $4, beat.rate, $6, $7
 from json_to_recordset($5::text::json) beat(outbox int, rate float8)
 where exists (select from outbox_relay.outboxes o where o.number = beat.outbox)
 order by beat.outbox
 on conflict (outbox, slot) do update
 set relay = excluded.relay, started_at = excluded.started_at, seen_at = excluded.seen_at, stopped = excluded.stopped,
-  events_per_second = excluded.events_per_second, revision = excluded.revision
+  events_per_second = excluded.events_per_second, revision = excluded.revision, format = excluded.format
 where held.relay = excluded.relay or not excluded.stopped and (
   held.started_at < excluded.started_at or held.stopped
   -- A beat from the future is from before the clock stepped back.

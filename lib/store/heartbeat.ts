@@ -1,3 +1,4 @@
+import type { Format } from '../destinations/destination.ts';
 import type { Sql } from '../postgres/connect.ts';
 import { sqlFile } from '../postgres/sql-file.ts';
 import { MISSED_AFTER_MS } from '../relay/heartbeat.ts';
@@ -14,22 +15,28 @@ export const SILENT_AFTER_SECONDS = 10;
 export interface Slot {
   readonly slot: string;
   readonly revision?: string;
+  /** Recorded so that `show` can build the message that the relay sends. */
+  readonly format?: Format;
 }
 
 /** Resolves to false once the slot is another relay's on every outbox. */
 export async function beat(
   rates: readonly { outbox: Outbox; rate: number }[],
-  { slot, revision }: Slot,
+  { slot, revision, format }: Slot,
   { relay, runningMs, stopped }: Omit<Beat, 'eventsPerSecond'>,
 ): Promise<boolean> {
   const beats = rates.map(({ outbox, rate }) => ({ outbox: outbox.layout.number, rate }));
-  const parameters = [slot, relay, runningMs, stopped, JSON.stringify(beats), revision ?? null];
+  const parameters = [slot, relay, runningMs, stopped, JSON.stringify(beats), revision ?? null, format ?? null];
   const written = await rates[0]?.outbox.query(heartbeat({ silentAfterSeconds: SILENT_AFTER_SECONDS }), parameters);
   return written?.length !== 0;
 }
 
 /** Whether a relay of this revision is running in the slot, and started less than `seconds` ago. */
-export async function isHeld(sql: Sql, { slot, revision }: Required<Slot>, seconds: number): Promise<boolean> {
+export async function isHeld(
+  sql: Sql,
+  { slot, revision }: Record<'slot' | 'revision', string>,
+  seconds: number,
+): Promise<boolean> {
   const held = await sql`
     select from outbox_relay.heartbeats
     where slot = ${slot} and revision = ${revision} and not stopped
@@ -37,6 +44,15 @@ export async function isHeld(sql: Sql, { slot, revision }: Required<Slot>, secon
       and started_at > now() - make_interval(secs => ${seconds})
     limit 1`;
   return held.count > 0;
+}
+
+/** The format of the relay that was seen last. */
+export async function readFormat(outbox: Outbox): Promise<Format | undefined> {
+  const [last] = await outbox.query<{ format: Format | null }>(
+    'select format from outbox_relay.heartbeats where outbox = $1 order by seen_at desc limit 1',
+    [outbox.layout.number],
+  );
+  return last?.format ?? undefined;
 }
 
 /** Each start of a relay with no slot of its own leaves a row. */

@@ -6,7 +6,7 @@ import { findOutboxTable } from '../table/captured.ts';
 import { Layout } from '../table/layout.ts';
 import { isPattern } from '../table/pattern.ts';
 import { Outbox } from './outbox.ts';
-import { findRegistrations, laterVersion, outboxMissing, SCHEMA_VERSION } from './registry.ts';
+import { findRegistrations, laterVersion, outboxMissing, type Registration, SCHEMA_VERSION } from './registry.ts';
 
 export interface Matches {
   readonly outboxes: readonly Outbox[];
@@ -55,11 +55,13 @@ export async function openOutbox(sql: Sql, name: string): Promise<Outbox> {
 async function open(sql: Sql, tables: readonly FoundTable[], nameOf: (table: FoundTable) => string): Promise<Matches> {
   const registrations = await findRegistrations(sql, tables);
   const [{ level }] = await sql<[{ level: string }]>`select current_setting('transaction_isolation') as level`;
+  const uids = await readUids(sql, [...registrations.values()]);
   const matches = { outboxes: [] as Outbox[], unmigrated: [] as Matches['unmigrated'][number][] };
   for (const table of tables) {
     const { number = 0, mapping, version = 0 } = registrations.get(table.oid) ?? {};
-    if (mapping && version === SCHEMA_VERSION) {
-      matches.outboxes.push(new Outbox(sql, new Layout(number, table, mapping), level === 'read committed'));
+    const uid = uids.get(number);
+    if (mapping && uid) {
+      matches.outboxes.push(new Outbox(sql, new Layout(number, table, mapping), level === 'read committed', uid));
       continue;
     }
     const name = nameOf(table);
@@ -70,4 +72,14 @@ async function open(sql: Sql, tables: readonly FoundTable[], nameOf: (table: Fou
     matches.unmigrated.push({ table: name, error });
   }
   return matches;
+}
+
+/** By number, for the outboxes at this release's version. The registry of an earlier one lacks the column. */
+async function readUids(sql: Sql, registrations: readonly Registration[]): Promise<Map<number, string>> {
+  const numbers = registrations.flatMap(({ number, version }) => (version === SCHEMA_VERSION ? number : []));
+  if (numbers.length === 0) return new Map();
+  const rows = await sql<{ number: number; uid: string }[]>`
+    select number, uid || current_database() as uid from outbox_relay.outboxes
+    where number = any(${`{${numbers}}`}::text::int[])`;
+  return new Map(rows.map(({ number, uid }) => [number, uid]));
 }

@@ -18,8 +18,8 @@ const watch = new Statement(sqlFile(import.meta.url, 'sql/watch.sql'));
 const acquire = new Statement(sqlFile(import.meta.url, 'sql/acquire.sql'));
 
 const EMPTY_RUN_MS = 60_000;
-/** The plans of one outbox take some megabytes in each server connection, so those of many are not kept. */
-const MAX_PREPARED_OUTBOXES = 16;
+/** The plans of one outbox take a megabyte in each server connection, so those of many are not kept. */
+const MAX_PREPARED_OUTBOXES = 50;
 
 export interface RelayStoreOptions extends Binding, Rebinding, Partial<Slot> {
   /** A table's name, or a pattern. */
@@ -101,8 +101,8 @@ export class RelayStore implements Store {
       .map(([{ outbox }, rate]) => ({ outbox, rate }));
     // With no outbox to hold a slot on, a scheduled relay would never hear of its successor.
     if (rates.length === 0) return this.options.slot === undefined || state.runningMs < EMPTY_RUN_MS;
-    const { slot = state.relay, revision } = this.options;
-    const kept = await beat(rates, { slot, revision }, state);
+    const { slot = state.relay, revision, format } = this.options;
+    const kept = await beat(rates, { slot, revision, format }, state);
     if (state.stopped && this.anyOutbox) await forgetOldBeats(this.anyOutbox);
     return kept;
   }

@@ -1,4 +1,4 @@
-import { codeOf } from '../errors.ts';
+import { codeOf, messageOf } from '../errors.ts';
 
 /** SQLSTATE classes that one row can cause: bad data, a constraint, a size limit, or a trigger's own exception. */
 const ROW_FAULT = /^(22|23|54|P0)[0-9A-Z]{3}$/;
@@ -6,6 +6,8 @@ const ROW_FAULT = /^(22|23|54|P0)[0-9A-Z]{3}$/;
 export function isRowFault(error: unknown): boolean {
   return ROW_FAULT.test(codeOf(error) ?? '');
 }
+
+export const refusal = (error: unknown): string => `the table refuses an update of a pending row: ${messageOf(error)}`;
 
 /** Runs `work` on all items at once. If a row is at fault it halves them, until `alone` has the one to blame. */
 export async function isolating<Item, Result>(

@@ -1,6 +1,5 @@
-import { lockOutbox } from '../postgres/advisory-locks.ts';
 import type { RowVersion, Share } from '../relay/store.ts';
-import { type Expressions, expressionsOf } from './expressions.ts';
+import { expressionsOf } from './expressions.ts';
 import type { Outbox, QueryOptions } from './outbox.ts';
 import { type Arguments, plainArray, type Statement } from './statement.ts';
 
@@ -32,24 +31,30 @@ export interface RunnerOptions {
 
 /** Runs the relay's statements on one share of an outbox, as its table was defined when it was opened. */
 export class StatementRunner {
-  private expressions: Expressions | undefined;
+  /** Those of prepared statements. With thousands of outboxes, they would take much of the relay's memory. */
+  private readonly texts = new Map<Statement, string>();
 
   constructor(
     readonly outbox: Outbox,
     private readonly options: RunnerOptions,
   ) {}
 
-  run<Row extends object>(statement: Statement, values: Arguments = {}, options?: QueryOptions): Promise<Row[]> {
+  async run<Row extends object>(statement: Statement, values: Arguments = {}, options?: QueryOptions): Promise<Row[]> {
     const { outbox } = this;
     const { share, prepare } = this.options;
-    this.expressions ??= expressionsOf(outbox.layout, share);
+    const text = this.texts.get(statement) ?? statement.text(expressionsOf(outbox.layout, share));
+    if (prepare) this.texts.set(statement, text);
     const parameters = statement.parameters(outbox.sql, values);
-    return outbox.query(statement.text(this.expressions), parameters, { ...options, settings: SETTINGS, prepare });
+    const result = await outbox.query<Row>(text, parameters, { ...options, settings: SETTINGS, prepare });
+    // The driver's result stays reachable until a full garbage collection, and would keep every payload alive.
+    const rows = [...result];
+    result.length = 0;
+    return rows;
   }
 
   /** The same, once no other relay or operator is numbering this outbox's rows. */
   runLocked<Row extends object>(statement: Statement, values: Arguments): Promise<Row[]> {
-    return this.run(statement, values, { lock: lockOutbox(this.outbox.layout.number) });
+    return this.run(statement, values, { locked: true });
   }
 }
 

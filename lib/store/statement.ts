@@ -19,9 +19,7 @@ const SUBQUERIES: Readonly<Record<string, string>> = {
   state: sqlFile<string>(import.meta.url, 'sql/state.sql').source,
   event: sqlFile<string>(import.meta.url, 'sql/event.sql').source,
   free: sqlFile<string>(import.meta.url, 'sql/free.sql').source,
-  dueTime: sqlFile<string>(import.meta.url, 'sql/due-time.sql').source,
   notSkipped: '(cardinality($skipped::bigint[]) = 0 or {{key}} not in (select unnest($skipped::bigint[])))',
-  holder: '$token::text{{holderCast}}',
 };
 
 /** An SQL file whose `$name`s are parameters, and whose `{{name}}`s are expressions over an outbox's table. */

@@ -1,15 +1,16 @@
 import type { Column, Table, TableName } from '../postgres/catalogue.ts';
 import { identifier } from '../postgres/quote.ts';
 
-/** Leaves room in each page, so that a lease is a HOT update and touches no index. */
-export const FILLFACTOR = 'fillfactor = 50';
+/** Leaves room in each page for a second, somewhat longer version of each row, so that a lease is a HOT update. */
+export const FILLFACTOR = 'fillfactor = 45';
 
 const DEFAULTS: Readonly<Record<string, string>> = {
-  id: 'default gen_random_uuid() primary key',
+  id: 'default gen_random_uuid()',
+  number: 'generated always as identity',
   created_at: 'default now()',
 };
 
-function column(name: string, type: string, nullable: boolean): Column {
+export function column(name: string, type: string, nullable: boolean): Column {
   return { name, type, declared: type, nullable, filledBy: name in DEFAULTS ? 'default' : null };
 }
 
@@ -28,9 +29,11 @@ export function defaultTable(name: TableName): Table {
 }
 
 /** `more` are the definitions of further columns. */
-export function createDefaultTable({ schema, name, columns }: Table, more: readonly string[] = []): string {
+export function createDefaultTable({ schema, name, columns, primaryKey }: Table, more: readonly string[] = []): string {
   const own = columns.map(({ name, type, nullable }) =>
-    [name, type, !nullable && 'not null', DEFAULTS[name]].filter(Boolean).join(' '),
+    [name, type, !nullable && 'not null', DEFAULTS[name], name === primaryKey[0] && 'primary key']
+      .filter(Boolean)
+      .join(' '),
   );
   const lines = [...own, ...more].map((line) => `  ${line}`);
   // By default vacuum waits for a fifth of the table, history included, while the relay wades through the dead entries.

@@ -1,4 +1,4 @@
-import { columnOf, type Table } from '../postgres/catalogue.ts';
+import type { Table } from '../postgres/catalogue.ts';
 import { identifier, literal } from '../postgres/quote.ts';
 import { MappedTable } from './mapped-table.ts';
 import { type Mapping, type Marker, markersOf, OWN_MARKER } from './mapping.ts';
@@ -24,19 +24,16 @@ export class Layout extends MappedTable {
     return this.object('turn');
   }
 
-  /** A claim's token in the form that the lease column stores: a service's own may be a uuid. */
-  leaseHolder(token: string): string {
-    return columnOf(this.table, 'relay_claimed_by')?.type === 'uuid' ? `${token}::uuid` : token;
-  }
-
-  /** The SET list that marks a row as published at `instant`. */
-  markPublished(instant: string): string {
+  /** The SET list that marks a row as published at `instant`. Without `ownMarker`, it sets no column of ours. */
+  markPublished(instant: string, { ownMarker = true } = {}): string {
     const markers = markersOf(this.mapping);
     const timed = markers.some(({ column }) => column === this.publishedColumn);
-    const marks = [...markers, ...(timed ? [] : [{ column: OWN_MARKER }])].map(({ column, value }: Marker) => {
-      const now = this.column(column).type === 'bool' ? 'true' : this.timeFor(column, `(${instant})`);
-      return `${identifier(column)} = ${value === undefined ? now : literal(value)}`;
-    });
+    const marks = [...markers, ...(timed || !ownMarker ? [] : [{ column: OWN_MARKER }])].map(
+      ({ column, value }: Marker) => {
+        const now = this.column(column).type === 'bool' ? 'true' : this.timeFor(column, `(${instant})`);
+        return `${identifier(column)} = ${value === undefined ? now : literal(value)}`;
+      },
+    );
     return marks.join(', ');
   }
 
@@ -46,10 +43,13 @@ export class Layout extends MappedTable {
    */
   get sendRank(): string {
     return `case when t.relay_xid is null then 1e19 + coalesce(t.relay_order, 9e18)
-      else coalesce(t.relay_queue_position, t.relay_sequence, 3e19 + coalesce((
-        select min(c.position + 0) from outbox_relay.commits c
-        where c.xid = t.relay_xid and c.outbox + 0 = ${this.number} and t.relay_order between c.first_order and c.position + 0),
-        t.relay_order)) end`;
+      else coalesce(t.relay_queue_position, t.relay_sequence, 3e19 + coalesce(${this.entryPosition()}, t.relay_order)) end`;
+  }
+
+  /** The position of the log's entry `c` for row `t`. Each "+ 0" keeps the planner to the index on the xid. */
+  entryPosition(condition = 'true'): string {
+    return `(select min(c.position + 0) filter (where ${condition}) from outbox_relay.commits c
+      where c.xid = t.relay_xid and c.outbox + 0 = ${this.number} and t.relay_order between c.first_order and c.position + 0)`;
   }
 
   /** An ORDER BY list: the order in which the pending rows `t` will be sent. */

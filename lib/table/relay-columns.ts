@@ -24,6 +24,9 @@ export const DEFAULTS: Readonly<Record<string, string>> = { relay_xid: 'txid_cur
 /** Columns that a service's own relay may have made before, and that this one shares. */
 export const LEASE_COLUMNS = ['relay_claimed_at', 'relay_claimed_by'];
 
+/** Columns that only some mappings need. One stays when the mapping changes. */
+export const OPTIONAL_COLUMNS = ['relay_created_at', OWN_MARKER];
+
 /** What the relay has recorded of a row. All are null in a new event. */
 export const STATE_COLUMNS = [
   'relay_sequence',
@@ -34,12 +37,14 @@ export const STATE_COLUMNS = [
   'relay_error',
   'relay_parked_at',
   'relay_due_at',
+  'relay_insert_order',
+  'relay_commit_position',
 ];
 
 /** By name and type. Each is nullable, so adding it rewrites nothing. */
 export function relayColumns({ createdColumn, publishedColumn }: MappedTable): Record<string, string> {
   return {
-    // Orders the rows that have the same relay_xid. Null in a row that was published before adoption.
+    // Orders the rows that have the same relay_xid. The mark replaces it with the sequence. Null before adoption.
     relay_order: 'bigint',
     // The event's number, given in commit order.
     relay_sequence: 'bigint',
@@ -59,6 +64,9 @@ export function relayColumns({ createdColumn, publishedColumn }: MappedTable): R
     relay_xid: 'bigint',
     // Its position in its aggregate's queue, while it is set aside.
     relay_queue_position: 'bigint',
+    // Its first relay_order, once that has changed, and its position in commit order, once the log no longer says.
+    relay_insert_order: 'bigint',
+    relay_commit_position: 'bigint',
     ...(createdColumn === 'relay_created_at' && { relay_created_at: 'timestamptz' }),
     ...(publishedColumn === OWN_MARKER && { [OWN_MARKER]: 'timestamptz' }),
   };

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { cleanupSource } from '../../lib/capture/cleanup.ts';
 import { recoverCapture } from '../../lib/capture/lifecycle/recover.ts';
 import { captureFindings, readCaptureStatus } from '../../lib/capture/status.ts';
-import { uninstallOutbox } from '../../lib/operations/uninstall.ts';
+import { suspendCapture, uninstallOutbox } from '../../lib/operations/uninstall.ts';
 import { postgresProgram } from '../support/postgres-server.ts';
 import { createBus, createCaptured, createService, DEBEZIUM, loseSlot, ownCluster, put } from './support.ts';
 
@@ -84,6 +84,66 @@ test('a schema-only dump, or one of the table alone, takes one migrate and leave
       await copy.sql`select from pg_publication union all select from pg_namespace where nspname = 'outbox_relay'`;
     expect(left.count).toBe(0);
   }
+});
+
+test.each([
+  ['a time', 'sent_at timestamptz', { column: 'sent_at' }],
+  ['a status', "state text default 'new'", { column: 'state', pending: ['new'], value: 'done' }],
+  ['deletion', 'note text', 'delete'],
+])('polling after capture is switched off repeats no event, where the mark is %s', async (_, column, published) => {
+  const mapping = { id: 'id', type: 'type', payload: 'payload', published };
+  const service = await createCaptured(server, `${DEBEZIUM}; alter table outbox add ${column}`, { mapping });
+  const bus = await createBus(service.url);
+  await put(service.sql, 'A', 1);
+  await bus.drain();
+  // As cleanup does, which leaves only a note of the event.
+  await service.sql`delete from outbox_relay.captured_1`;
+  await put(service.sql, 'A', 2);
+  await bus.drain();
+  await suspendCapture(service.pool, 'outbox');
+  await put(service.sql, 'A', 3);
+
+  await uninstallOutbox(service.pool, { table: 'outbox' });
+  await service.migrate({ capture: undefined, mapping });
+  await bus.drain();
+  expect(bus.types()).toEqual(['A1', 'A2', 'A3']);
+});
+
+test('switching off deletes no row that was skipped or discarded', async () => {
+  const service = await createService(server, DEBEZIUM);
+  await put(service.sql, 'Skipped', 1);
+  await service.migrate({ existing: 'skip', mapping: { id: 'id', type: 'type', payload: 'payload' } });
+  await service.migrate({ mapping: { id: 'id', type: 'type', payload: 'payload', published: 'delete' } });
+  await put(service.sql, 'Sent', 1);
+  await (await createBus(service.url)).drain();
+  await put(service.sql, 'Discarded', 1);
+  await suspendCapture(service.pool, 'outbox');
+  await service.sql`update outbox_relay.captured_1 set relay_discarded_at = now() where published_at is null`;
+
+  await uninstallOutbox(service.pool, { table: 'outbox' });
+  expect((await service.sql`select type from outbox order by 1`.values()).flat()).toEqual(['Discarded1', 'Skipped1']);
+});
+
+test('switching off does not mark a row that the service has made pending since it was skipped', async () => {
+  const service = await createService(server, `${DEBEZIUM}; alter table outbox add sent boolean`);
+  await put(service.sql, 'A', 1);
+  await service.sql`update outbox set sent = true`;
+  await service.migrate({ mapping: { id: 'id', type: 'type', payload: 'payload', published: { column: 'sent' } } });
+  await service.sql`update outbox set sent = false`;
+  await uninstallOutbox(service.pool, { table: 'outbox' });
+  expect(await service.sql`select sent from outbox`).toEqual([{ sent: false }]);
+});
+
+test('capture of an append-only table can be switched off', async () => {
+  const service = await createCaptured(
+    server,
+    `${DEBEZIUM}; alter table outbox add sent_at timestamptz;
+    create function refuse() returns trigger language plpgsql as 'begin raise ''append only''; end';
+    create trigger refuse before update on outbox execute function refuse()`,
+  );
+  await put(service.sql, 'A', 1);
+  await (await createBus(service.url)).drain();
+  expect(await uninstallOutbox(service.pool, { table: 'outbox' })).toEqual({ outcome: 'uninstalled' });
 });
 
 test('a recovery that fails leaves the slot lost, and can be run again', async () => {

@@ -116,7 +116,7 @@ test("cleanup deletes the service's rows only under a stated retention, but none
   expect(await leftAfter({})).toEqual(all);
   expect(await service.captured()).toEqual(['recent1', 'pending1']);
   expect(await leftAfter({ retention: '9d' })).toEqual(all);
-  expect(await leftAfter({ retention: '7d', archive: async () => {} })).toEqual(all);
+  expect(await leftAfter({ retention: '7d', archive: { add: async () => {} } })).toEqual(all);
   expect(await leftAfter({ retention: '7d' })).toEqual(['pending', 'recent', 'referred']);
   await sql`delete from audit`;
   expect(await leftAfter({})).toEqual(['pending', 'recent', 'referred']);
@@ -145,7 +145,7 @@ test('rows that cleanup has kept take a few bytes each, and recover does not sen
   await sql`delete from outbox where type::int <= 500`;
   await sql`update outbox_relay.captured_1 set published_at = '2020-01-01'`;
   const outbox = await service.outbox();
-  await cleanup(outbox, { archive: async () => {} });
+  await cleanup(outbox, { archive: { add: async () => {} } });
   expect(await cleanupSource(outbox, { archive: true })).toEqual({ deleted: 0, finished: true });
   const [stored] = await sql`select sum(pg_column_size(hashes))::int as bytes,
     (select count(*)::int from outbox_relay.spent_1) as entries from outbox_relay.kept_1`;

@@ -176,8 +176,13 @@ test('the slot goes with its last owner, after its rows are captured, even from 
   await put(service.sql, 'A', 3);
   await expect.poll(service.captured).toEqual(['A1', 'A2', 'A3']);
 
+  // Stopped by hand, as for a Blue/Green move, it stays off through any deployment.
   await stopCapture(outbox);
+  await service.migrate({ owner: 'next stack' });
+  expect((await service.slots()).count).toBe(0);
+  expect((await service.sql`select from pg_publication`).count).toBe(0);
   await service.migrate();
+  expect((await service.slots()).count).toBe(1);
   expect(await stopCapture(outbox, { owner: 'next stack' })).toBe('stopped');
 });
 

@@ -63,7 +63,7 @@ test('every mistake is reported at once, by key, with its fix', () => {
       /^outboxes\[1]\.database\.migrationSecretArn is .*: use one in the stack's region, us-east-1/,
       /^outboxes\[1]\.database\.password is unknown/,
       /^outboxes\[1]\.database\.resourceId is missing: iamUser needs/,
-      /^outboxes\[1]\.database\.secretArn is .*either secretArn or iamUser/,
+      /^outboxes\[1]\.database\.secretArn is .*either a secret or iamUser/,
       /^outboxes\[1]\.mapping\.payload is missing: use a column name/,
       /^outboxes\[2]\.mapping: .*absent\.json cannot be read/,
       /^outboxes\[2]\.name is "payments": give each outbox a name of its own/,

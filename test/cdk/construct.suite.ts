@@ -263,12 +263,20 @@ describe('mistakes', () => {
     );
   });
 
+  test('a private key that is given for a certificate is not printed', () => {
+    const { stack, props } = surroundings();
+    const certificateAuthority = '-----BEGIN PRIVATE KEY-----\nhunter2';
+    expect(() => new OutboxRelay(stack, 'Outbox', { ...props, certificateAuthority })).toThrow(
+      /certificateAuthority is wrong: it holds a private key/,
+    );
+  });
+
   test('all wrong props are reported together', () => {
     const { stack, props } = surroundings();
     new OutboxRelay(stack, 'First', { ...props, name: 'shop' });
     const wrong = { name: 'shop', secret: undefined, source: 'aws.shop', workers: 0, drainEvery: Duration.seconds(90) };
     expect(() => new OutboxRelay(stack, 'Second', { ...props, ...wrong, migrate: false, existing: 'skip' })).toThrow(
-      /secret is missing.*existing is set.*name is "shop".*source is "aws.shop".*workers is 0.*drainEvery is "90s": use whole minutes/,
+      /secret is missing.*existing is "skip".*name is "shop".*source is "aws.shop".*workers is 0.*drainEvery is 1 minute 30 seconds: use whole minutes/s,
     );
   });
 });

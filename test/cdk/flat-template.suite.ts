@@ -43,6 +43,15 @@ test('a flat template needs no bootstrap, takes any stack name, and points to co
   expect([aws.accepted.length, stack.denied]).toEqual([1, []]);
 });
 
+test('the command writes an account id as text, and says how to keep it so', async () => {
+  const account = '012345678989';
+  const folder = folderWith({ 'config.json': { account, outboxes: [hosted('shop')] } });
+  const args = ['template', '--config', join(folder, 'config.json'), '--out', folder];
+  const { code, stderr } = await runCommand(args, { CDK_VALIDATION: 'false' });
+  expect([code, stderr]).toEqual([0, expect.stringContaining('aws cloudformation package --use-json')]);
+  expect(readFileSync(join(folder, 'template.json'), 'utf8')).toContain(`"aws:SourceAccount": "${account}"`);
+});
+
 test('the command lists mistakes a line each, and asks which stack, and for subnets that it cannot look up', async () => {
   const vpc = { id: 'vpc-0123456789abcdef0' };
   const folder = folderWith({

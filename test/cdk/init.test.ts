@@ -50,6 +50,10 @@ async function account(route) {
       routeSet: { item: { destinationCidrBlock: '0.0.0.0/0', state: 'active', ...route } },
     },
   ];
+  const ranges = ['associated', 'disassociated', 'associated'].map((state, n) => ({
+    cidrBlock: `10.${n}.0.0/16`,
+    cidrBlockState: { state },
+  }));
   const server = createServer(async (request, response) => {
     const query = new URLSearchParams(await text(request));
     const filter = `${query.get('Filters.Filter.1.Name')}=${query.get('Filters.Filter.1.Values.Value.1')}`;
@@ -60,6 +64,7 @@ async function account(route) {
       DescribeSubnets: {
         subnetSet: { item: [0, 1, 2].map((n) => ({ subnetId: id('subnet', n), availabilityZone: `z${n}` })) },
       },
+      DescribeVpcs: { vpcSet: { item: { cidrBlockAssociationSet: { item: ranges } } } },
       DescribeRouteTables: { routeTableSet: { item: tables } },
       DescribeVpcEndpoints: {
         vpcEndpointSet: { item: { serviceName: 'com.amazonaws.us-east-1.secretsmanager', privateDnsEnabled: true } },
@@ -97,12 +102,13 @@ test("an instance's id gives its cluster's endpoint, and the subnets behind a NA
   expect(stderr).not.toContain('Fill in');
 });
 
-test('with only an internet gateway, the endpoints that the VPC lacks are listed', async () => {
+test('with only an internet gateway, the endpoints that the VPC lacks are listed, and admit only its ranges', async () => {
   const { stderr, outboxes } = await initFrom('shop', { gatewayId: id('igw', 0) });
   expect(outboxes[0].vpc).toMatchObject({
     subnetIds: [id('subnet', 0), id('subnet', 1)],
     routeTableIds: [id('rtb', 0), id('rtb', 0)],
     endpoints: ['events', 's3'],
+    endpointCidrs: ['10.0.0.0/16', '10.2.0.0/16'],
   });
   expect(stderr).toContain('VPC endpoints are needed');
 });

@@ -135,7 +135,9 @@ test.each([
   'sns:arn:aws:sns:eu-west-1:123456789012:orders',
 ])('%s, in another Region, needs an outbound route', (to) => {
   const through = (endpoints) => () => stacksOf(fleet([hosted('shop', { to, vpc: { endpoints } })]));
-  expect(through('create')).toThrow(/destination is in eu-west-1, which no VPC endpoint in us-east-1 reaches/);
+  expect(through('create')).toThrow(
+    /destination is wrong: it is in eu-west-1, which no VPC endpoint in us-east-1 reaches/,
+  );
   expect(through(['secretsmanager'])).not.toThrow();
 });
 
@@ -168,7 +170,7 @@ test.each([
   [{ to: `sns:${TOPIC}`, order: 'relaxed' }, /order is "relaxed": it would defeat/],
   [{ table: 'tenant_*.outbox', capture: 'log' }, /capture is "log": each table of a pattern/],
   [{ vpc: { ...VPC, subnetIds: [subnetIds[0], subnetIds[0]] } }, /list each subnet once/],
-  [{ alarmTopicArn: alarmTopicArn.replace('us-east-1', 'eu-west-1') }, /is in eu-west-1.*Use a topic in us-east-1/],
+  [{ alarmTopicArn: alarmTopicArn.replace('us-east-1', 'eu-west-1') }, /is in eu-west-1.*use a topic in us-east-1/],
   [{ payloadRetention: '36h' }, /payloadRetention is "36h": use whole days/],
   [
     { payloadRetention: '30d', payloadBucket: 'mine' },
@@ -180,7 +182,10 @@ test.each([
   [{ database: { host: 'ep-a-1-pooler.us-east-1.aws.neon.tech' }, capture: 'log' }, /host is .*not a proxy or pooler/],
   [{ database: { host: 'aws-0-us-east-1.pooler.supabase.com' } }, /caFile is missing: Supabase has its own CA/],
   [{ database: { caFile: 'config.json' } }, /caFile is "config.json": use a certificate in PEM format/],
-  [{ database: { securityGroupId: 'sg-0123456789abcdef0' } }, /vpc is missing: database.securityGroupId needs a VPC/],
+  [
+    { database: { securityGroupId: 'sg-0123456789abcdef0' } },
+    /vpc is missing: security groups, subnets and endpoints need one/,
+  ],
 ])('what cannot work is refused: %j', (entry, message) => {
   expect(() => stacksOf({ outboxes: [hosted('shop', entry)] })).toThrow(message);
 });

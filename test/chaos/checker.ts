@@ -50,8 +50,8 @@ export class Checker {
     if (id !== first.id || sequence !== first.sequence) this.violation('altered', `the id or sequence of ${body}`);
   }
 
-  hasSeen({ body }) {
-    return this.#firsts.has(JSON.parse(body).data?.n);
+  hasEvent(n) {
+    return this.#firsts.has(n);
   }
 
   /** `committed` lists each aggregate's events together, in commit order, with the state of their rows. */

@@ -39,7 +39,7 @@ async function remakeBus(world) {
     // Deleted under a call: if every relay's check came first, there would be nothing to swallow.
     aws.deleteBus(BUS);
     swallowedAt = Date.now();
-    undelivered ??= entries.find((entry) => !checker.hasSeen(entry));
+    undelivered ??= entries.find((entry) => !checker.hasEvent(JSON.parse(entry.body).data?.n));
   };
   // A relay that marks what the bus swallowed will never stop, and has already lost an event.
   const lost = async () => undelivered && (await query(publishedRow(table.rows, idOf(undelivered)))).length > 0;

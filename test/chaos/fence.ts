@@ -10,7 +10,8 @@ export const FENCE = `
   create function watch_fence() returns trigger language plpgsql set search_path = public as $$
   declare
     claims boolean := new.relay_claimed_by is not null and new.relay_claimed_by is distinct from old.relay_claimed_by;
-    place text[] := '{relay_xid, relay_order, relay_sequence, relay_queue_position}';
+    place text[] :=
+      '{relay_xid, relay_order, relay_sequence, relay_queue_position, relay_commit_position, relay_insert_order}';
   begin
     if old.chaos_holder <> session_user then
       if not claims and to_jsonb(new) - place <> to_jsonb(old) - place

@@ -7,8 +7,9 @@ import { Fleet } from './fleet.ts';
 import { MUTATIONS } from './mutations.ts';
 import { committedEvents, unpublishedCount } from './queries.ts';
 import { seeded } from './random.ts';
+import { createStage, SCENES } from './scenes.ts';
 import { TABLES } from './tables.ts';
-import { createWorld, startService } from './world.ts';
+import { createWorld, migrate, startService } from './world.ts';
 
 /** Short, so that rows change hands often. A run with no harmful fault has the default lease. */
 const SHORT_LEASE_MS = 2000;
@@ -66,22 +67,26 @@ async function drain({ clock, query, table }, patienceMs = PATIENCE_MS) {
   }
 }
 
+/** Lets the relays drain and stop, and returns the committed events. */
+async function finish(world, { patienceMs }) {
+  const { fleet, checker, query, table } = world;
+  await drain(world, patienceMs);
+  await Promise.all(fleet.relays.map((relay) => relay.retire('SIGTERM')));
+  for (const { what } of await query('select what from trespasses')) checker.violation('trespassed', what);
+  return query(committedEvents(table.rows));
+}
+
 async function play(world, plan, options, defer) {
   const { seed, rate, events } = options;
-  const { checker, query } = world;
+  const { checker } = world;
   world.writers = await startService(world, { rate, random: seeded(seed, 'writers') }, defer);
-  Object.assign(world.writers.workload, options.workload);
   world.fleet = await Fleet.start(world, { size: options.relays, shares: options.shares ?? 1 }, defer);
   await world.fleet.owner(seeded(seed, 'start'));
   await injectFaults(world, plan, options);
   await writtenAtLeast(world, events);
   await world.fleet.proveEach();
   await world.writers.stop();
-  await drain(world, options.patienceMs);
-  await Promise.all(world.fleet.relays.map((relay) => relay.retire('SIGTERM')));
-
-  for (const { what } of await query('select what from trespasses')) checker.violation('trespassed', what);
-  const committed = await query(committedEvents(world.table.rows));
+  const committed = await finish(world, options);
   if (committed.length < world.writers.committed) throw new Error('The ledger lacks commits that were acknowledged.');
   const faults = {};
   for (const { kind } of plan) faults[kind] = (faults[kind] ?? 0) + 1;
@@ -96,51 +101,73 @@ async function play(world, plan, options, defer) {
   };
 }
 
-/**
- * One run, from an empty cluster to the checker's verdict. The writers go on until `events` are committed and the last
- * fault has healed. The seed fixes the transactions and the faults, but not how the processes interleave.
- * `missedAtOnce` spares the seconds in which a dead owner is missed, and `patienceMs` is the wait for stranded events.
- * `workload` overrides fields of the `Workload`.
- */
-export async function runChaos(given) {
-  const options = { seed: 1, events: 2000, rate: 400, relays: 3, table: 'default', to: 'eventbridge', ...given };
-  const table = choose('table', TABLES, options.table);
-  const destination = choose('destination', DESTINATIONS, options.to);
-  const mutation = options.without && choose('safeguard', MUTATIONS, options.without);
-  const plan = planFaults(options, { table, destination });
-  const healthy = plan.every(({ harmless }) => harmless);
-  const { order, format } = options;
-  // A batch that is sent again may hold more events, and is then a new message.
-  const dropsRepeats = destination.dropsRepeats && format !== 'cloudevents-batch';
-
+/** Makes a world for `work`, and takes it down afterwards. `setting` is what the world depends on. */
+async function inWorld(options, setting, work) {
   const failure = new AbortController();
   const abort = (error) => failure.abort(error);
   options.signal?.addEventListener('abort', () => abort(options.signal.reason));
   setMaxListeners(0, failure.signal);
+  const { order, format, without } = options;
   const basics = {
-    table,
-    destination,
-    mutation,
+    ...setting,
+    mutation: without && choose('safeguard', MUTATIONS, without),
     abort,
     clock: createClock(failure.signal),
-    checker: new Checker({ repeatsAllowed: !healthy && !dropsRepeats, relaxed: order === 'relaxed' }),
     relayFlags: [...(order ? ['--order', order] : []), ...(format ? ['--format', format] : [])],
-    startsOnLastRelease: plan.some((fault) => fault.startsOnLastRelease),
     onLog: options.logs && options.report,
     missedAtOnce: options.missedAtOnce,
-    leaseMs: healthy ? DEFAULT_LEASE_MS : SHORT_LEASE_MS,
   };
   const undo = [];
   const defer = (step) => undo.unshift(step);
   try {
-    return await play(await createWorld(basics, defer), plan, options, defer);
+    return await work(await createWorld(basics, defer), defer);
   } catch (error) {
     abort(error);
     const seen = JSON.stringify(basics.checker.violations);
-    throw new Error(`The run with seed ${options.seed} broke off, with violations ${seen}`, {
+    throw new Error(`The run broke off, with violations ${seen}`, {
       cause: failure.signal.reason,
     });
   } finally {
     for (const step of undo) await step();
   }
+}
+
+/**
+ * One run, from an empty cluster to the checker's verdict. The writers go on until `events` are committed and the last
+ * fault has healed. The seed fixes the transactions and the faults, but not how the processes interleave.
+ * `missedAtOnce` spares the seconds in which a dead owner is missed.
+ */
+export async function runChaos(given) {
+  const options = { seed: 1, events: 2000, rate: 400, relays: 3, table: 'default', to: 'eventbridge', ...given };
+  const table = choose('table', TABLES, options.table);
+  const destination = choose('destination', DESTINATIONS, options.to);
+  const plan = planFaults(options, { table, destination });
+  const healthy = plan.every(({ harmless }) => harmless);
+  // A batch that is sent again may hold more events, and is then a new message.
+  const dropsRepeats = destination.dropsRepeats && options.format !== 'cloudevents-batch';
+  const setting = {
+    table,
+    destination,
+    checker: new Checker({ repeatsAllowed: !healthy && !dropsRepeats, relaxed: options.order === 'relaxed' }),
+    startsOnLastRelease: plan.some((fault) => fault.startsOnLastRelease),
+    leaseMs: healthy ? DEFAULT_LEASE_MS : SHORT_LEASE_MS,
+  };
+  return inWorld(options, setting, (world, defer) => play(world, plan, options, defer));
+}
+
+/** Plays the named scenes in turn, and returns the violations. `patienceMs` is the wait for stranded events. */
+export function runScenes(names, options) {
+  const checker = new Checker({ repeatsAllowed: true });
+  const setting = { table: TABLES.default, destination: DESTINATIONS.eventbridge, checker, leaseMs: DEFAULT_LEASE_MS };
+  return inWorld(options, setting, async (world, defer) => {
+    await migrate(world);
+    world.fleet = await Fleet.start(world, { size: 1, shares: 1 }, defer);
+    const stage = createStage(world);
+    for (const name of names) {
+      // From here on the relay has taken over, and reads from the log.
+      await stage.delivered(await stage.write());
+      await SCENES[name](stage);
+    }
+    return checker.judge(await finish(world, options));
+  });
 }

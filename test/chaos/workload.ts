@@ -1,4 +1,6 @@
 const ISOLATION_LEVELS = ['read committed', 'repeatable read', 'serializable'];
+const LONGEST_PAUSE_MS = 80;
+const HOT_AGGREGATES = 6;
 const COLD_AGGREGATES = 5000;
 /** The hot set moves on after this many events, because one aggregate sends only one event a round trip. */
 const HOT_SPELL = 500;
@@ -32,8 +34,6 @@ export class Workload {
   made = 0;
   /** Those of them that are in bulk transactions. */
   madeInBulk = 0;
-  hotAggregates = 6;
-  longestPauseMs = 80;
   #transactions = 0;
 
   /** `tenants` lists the numbers of those that can be written to, as they come and go. */
@@ -66,7 +66,7 @@ export class Workload {
       lockFirst || random.chance(0.4) ? [lock, ...inserts, ...dawdle(30)] : [...inserts, ...dawdle(300), lock];
 
     const commits = bulk || random.chance(0.93);
-    const pauseMs = random.chance(late ? 0.5 : 0.06) ? random.between(1, this.longestPauseMs) : 0;
+    const pauseMs = random.chance(late ? 0.5 : 0.06) ? random.between(1, LONGEST_PAUSE_MS) : 0;
     const text = [
       `begin isolation level ${random.pick(table.isolationLevels ?? ISOLATION_LEVELS)}`,
       ...steps,
@@ -77,9 +77,9 @@ export class Workload {
   }
 
   #aggregate() {
-    const { random, hotAggregates } = this;
+    const { random } = this;
     if (random.chance(0.5)) return random.between(1, COLD_AGGREGATES);
-    return COLD_AGGREGATES + Math.floor(this.made / HOT_SPELL) * hotAggregates + random.between(1, hotAggregates);
+    return COLD_AGGREGATES + Math.floor(this.made / HOT_SPELL) * HOT_AGGREGATES + random.between(1, HOT_AGGREGATES);
   }
 
   #insert(txn, tenant, aggregates, count) {

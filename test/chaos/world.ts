@@ -9,6 +9,7 @@ import { startStandIn } from '../support/aws/stand-in.ts';
 import { startPostgres } from '../support/postgres-server.ts';
 import { releaseFolder } from '../support/releases.ts';
 import { FENCE, watchFence } from './fence.ts';
+import { buildMutant } from './mutations.ts';
 import { createTenant } from './tenants.ts';
 import { LEDGER } from './workload.ts';
 import { Writers } from './writers.ts';
@@ -17,7 +18,7 @@ const PROGRAM = fileURLToPath(new URL('../../dist/bin/outbox-relay.mjs', import.
 
 /** Starts a database and a destination of the run's own. `defer` takes what must be undone. */
 export async function createWorld(basics, defer) {
-  const { table, checker, startsOnLastRelease } = basics;
+  const { table, checker, mutation, startsOnLastRelease } = basics;
   const scratch = mkdtempSync(join(tmpdir(), 'outbox-chaos-'));
   defer(() => rmSync(scratch, { recursive: true }));
   const startServer = async () => {
@@ -29,14 +30,16 @@ export async function createWorld(basics, defer) {
   const postgres = await startServer();
   const admin = new pg.Pool({ connectionString: postgres.url }).on('error', () => {});
   defer(() => admin.end());
+  await admin.query(`${LEDGER}; ${FENCE}; ${table.create ?? ''}`);
   const aws = await startStandIn({ latencyMs: 2, onAccepted: (entry) => checker.delivered(entry) });
   defer(aws.close);
 
   const interceptors = new Set();
   aws.intercept((call) => [...interceptors].map((interceptor) => interceptor(call)).find(Boolean));
-  const env = { ...aws.env, DATABASE_URL: postgres.url };
+  const env = { ...aws.env, DATABASE_URL: postgres.url, NODE_OPTIONS: process.env.NODE_OPTIONS };
+  const current = mutation ? await buildMutant(mutation, scratch) : PROGRAM;
   const programs = {
-    current: PROGRAM,
+    current,
     last: startsOnLastRelease && join(releaseFolder('0.2.0'), 'dist/bin/outbox-relay.mjs'),
   };
   const runProgram = (program, ...args) => promisify(execFile)(process.execPath, [program, ...args], { env });
@@ -51,16 +54,15 @@ export async function createWorld(basics, defer) {
     aws,
     interceptors,
     env,
-    program: programs.last || PROGRAM,
+    program: programs.last || current,
     query: async (text) => (await admin.query(text)).rows,
-    command: (...args) => runProgram(PROGRAM, ...args, '--table', table.name),
+    command: (...args) => runProgram(current, ...args, '--table', table.name),
   };
 }
 
 /** Makes the outbox and sets the writers going: first the writers, where the table is adopted under them. */
 export async function startService(world, { rate, random }, defer) {
-  const { table, clock, checker, query } = world;
-  await query(`${LEDGER}; ${FENCE}; ${table.create ?? ''}`);
+  const { table, clock, checker } = world;
   const writers = new Writers({
     url: world.postgres.url,
     table,
@@ -78,13 +80,12 @@ export async function startService(world, { rate, random }, defer) {
 
   if (table.tenants) for (let count = 0; count < table.tenants; count++) await createTenant(world);
   else await migrate(world);
-  await world.mutation?.(world);
   writers.lockFirst = Boolean(table.alwaysLockFirst);
   if (!table.live) writers.start();
   return writers;
 }
 
-async function migrate({ table, scratch, program, runProgram, query }) {
+export async function migrate({ table, scratch, program, runProgram, query }) {
   const mappingFile = join(scratch, 'mapping.json');
   if (table.mapping) writeFileSync(mappingFile, JSON.stringify(table.mapping));
   const flags = [...(table.flags ?? []), ...(table.mapping ? ['--mapping', mappingFile] : [])];

@@ -7,8 +7,9 @@ export async function runInProcess(args, env) {
   const output = { stdout: '', stderr: '' };
   const spies = [
     ...['stdout', 'stderr'].map((stream) =>
-      vi.spyOn(process[stream], 'write').mockImplementation((text) => {
+      vi.spyOn(process[stream], 'write').mockImplementation((text, written) => {
         output[stream] += text;
+        if (written) process.nextTick(written);
         return true;
       }),
     ),

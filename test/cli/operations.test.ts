@@ -21,7 +21,7 @@ test('from a poison row to its fix, with no escape from a row reaching the termi
   const show = await command('show', id);
   const json = await command('list', '--parked', '--json');
   expect(status).toMatchObject({ code: 2, stdout: expect.stringContaining(`Next: outbox-relay show ${id}`) });
-  expect(list.stderr).toMatch(/^Pages go by transaction\..*\nFor the next page, use --after=\S+\n$/);
+  expect(list.stderr).toMatch(/^For the next page, use --after=\S+\n$/);
   expect(show.stdout).toContain(`outbox-relay retry ${id}`);
   expect(JSON.parse(json.stdout).events).toMatchObject([{ id, aggregateId: hostile }]);
   for (const { stdout } of [status, list, show, json]) {

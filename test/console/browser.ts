@@ -2,22 +2,26 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { type Browser, chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { gate } from '../relay/scene.ts';
 import { startCommand } from '../support/command.ts';
 import { installDebianPackage } from '../support/install.ts';
 
 const FLAGS = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
 
+/** The same engine as the full browser, whose own windows would cost more than the pages under test. */
+const SHELL = 'chromium-headless-shell';
+
 const findChromium = (): string | undefined =>
   process.env.CHROMIUM ??
   process.env.PATH.split(delimiter)
-    .map((folder) => join(folder, 'chromium'))
+    .map((folder) => join(folder, SHELL))
     .find(existsSync);
 
 /** Installs Chromium first if the machine has none. Set CHROMIUM to use another browser of its family. */
 export function useChromium(): (url: string) => Promise<Page> {
   let browser: Browser;
   beforeAll(async () => {
-    if (!findChromium()) installDebianPackage('chromium');
+    if (!findChromium()) installDebianPackage(SHELL);
     browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
   });
   afterAll(() => browser.close());
@@ -64,12 +68,12 @@ export async function confirm(page: Page, question: string, outcome: string, { c
   if (close) await page.keyboard.press('Escape');
 }
 
-/** Delays the page's requests until the returned function is called. */
-export async function holdRequests(page: Page): Promise<() => void> {
-  let release: () => void;
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
+/** Delays the page's requests until the returned function is called. Its `held` resolves once one is waiting. */
+export async function holdRequests(page: Page) {
+  const [held, released] = [gate(), gate()];
+  await page.route('**/api/ask', (route) => {
+    held.open();
+    return released.opened.then(() => route.fallback());
   });
-  await page.route('**/api/ask', (route) => released.then(() => route.fallback()));
-  return release;
+  return Object.assign(released.open, { held: held.opened });
 }

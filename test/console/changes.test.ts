@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../../lib/index.ts';
+import { operatorOf } from '../operations/scene.ts';
 import { runCommand, startCommand } from '../support/command.ts';
 import { createOutbox, fill } from '../support/outbox.ts';
 import { button, confirm, holdRequests, link, sees, startUi, useChromium, viewAt } from './browser.ts';
@@ -114,7 +115,7 @@ test('a replay goes on after a stop and after a lost reply, with no repeats and 
 });
 
 test('a change leaves alone what is no longer as it was shown, and says when nothing will go out', async () => {
-  const { url, sql, count } = await createOutbox();
+  const { url, sql, pool, count } = await createOutbox();
   await fill(sql, 3, `'a' || g`);
   await sql`update outbox set relay_parked_at = now(), relay_error = 'Refused'`;
   const command = (...args: string[]) => runCommand([...args, '--yes'], { DATABASE_URL: url });
@@ -132,6 +133,18 @@ test('a change leaves alone what is no longer as it was shown, and says when not
     { aggregate_id: 'a3' },
   ]);
   await expect.poll(() => page.evaluate('document.activeElement.closest("main") !== null')).toBe(true);
+
+  // It is ticked while pending, and then parked and repaired.
+  await sees(page, '2 events');
+  await page
+    .getByRole('row', { name: /retrying/ })
+    .getByRole('checkbox')
+    .check();
+  const [{ id }] = await sql`update outbox set relay_parked_at = now() where aggregate_id = 'a1' returning id`;
+  await operatorOf(pool).ask('repair', { id, payload: '{}' });
+  await button(page, /^Discard \d/).click();
+  await sees(page, '1 event changed after this page was read', 'dialog');
+  await page.keyboard.press('Escape');
 
   await link(page, 'Parked').click();
   await button(page, /^Retry: /).click();
@@ -169,8 +182,13 @@ test('pages and searches events, and counts and asks before each change', async 
   await button(page, 'Cancel').click();
   expect(await count('relay_discarded_at is not null')).toBe(0);
   await button(page, 'Discard 11').click();
-  await confirm(page, 'Discard 11 events?', 'Discarded 11 events.');
-  expect(await count('relay_discarded_at is not null')).toBe(11);
+  await sees(page, 'Discard 11 events?', 'dialog');
+  await sql`update outbox set relay_parked_at = null where aggregate_id = 'a70'`;
+  await confirm(page, 'Discard 11 events?', 'Discarded 10 events.');
+  expect(await count('relay_discarded_at is not null')).toBe(10);
+  await link(page, 'History').click();
+  await sees(page, '10 of 11');
+  expect(await button(page, /^Continue/).count()).toBe(0);
 
   await link(page, 'Parked').click();
   await button(page, /^Retry: /).click();

@@ -39,7 +39,8 @@ test('leads from the worst outbox to its parked event, shows hostile text as tex
   await sees(page, 'Needs attention');
   await expect.poll(() => page.locator('canvas').count()).toBe(3);
   await link(page, 'Doctor').click();
-  await sees(page, 'PostgreSQL');
+  await sees(page, 'Needs attention', '.notice');
+  await sees(page, `Needs attentioneventsAggregate ${SHOWN}`);
   await link(page, 'Parked').click();
   await sees(page, `Parked1Waiting behind2${SHOWN}`);
   await link(page, id).click();
@@ -234,13 +235,15 @@ test('marks old figures in an outage, recovers by itself, and asks nothing while
 
   // An answer that a freeze has delayed is not live, and the next poll follows at the usual pace.
   const thaw = await holdRequests(page);
-  await page.waitForRequest('**/api/ask');
+  await thaw.held;
+  await page.clock.pauseAt((await page.evaluate('Date.now()')) + 60_000);
   await page.clock.runFor(10_000);
   await sees(page, 'Out of date');
   thaw();
   await sees(page, 'Read at');
   const next = page.waitForRequest('**/api/ask');
   await page.clock.runFor(2000);
+  await page.clock.resume();
   await next;
 
   proxy.onData = (_, { link }) => void link.cut();
@@ -277,4 +280,38 @@ test('marks old figures in an outage, recovers by itself, and asks nothing while
   await setHidden(false);
   await sees(page, 'Live');
   expect(await page.evaluate('requests')).toBeGreaterThan(0);
+});
+
+test('cut text has a tooltip, axes fit large figures, and a list that is not whole says so', async () => {
+  const { url, sql } = await createOutbox();
+  const type = 'long.'.repeat(60);
+  await sql`create table outbox_draft (id int)`;
+  await sql`insert into outbox (event_type, payload, published_at) values (${type}, '{}', now())`;
+  const page = await openPage(await startUi({ DATABASE_URL: url }, '--table', 'outbox*'));
+  await sees(page, 'No relay serves public.outbox_draft');
+
+  // The replies of a database that would take too long to fill.
+  await page.route('**/api/ask', async (route) => {
+    const { result } = await (await route.fetch()).json();
+    if (result.totals)
+      Object.assign(result.totals, { outboxes: 9000, pending: 123_456_789, oldestPendingSeconds: 2e8 });
+    if (result.searched) result.searched = { rows: 4_000_000, timedOut: true, reached: '2027-01-02T09:30:00Z' };
+    await route.fulfill({ json: { result } });
+  });
+  await page.addInitScript(`labels = new Map(); fillText = CanvasRenderingContext2D.prototype.fillText;
+    CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+      if (this.textAlign === 'right') labels.set(text, x - this.measureText(text).width);
+      fillText.call(this, text, x, y);
+    }`);
+  await page.setViewportSize({ width: 900, height: 700 });
+  await page.reload();
+  await sees(page, 'The list has only the worst 1 outbox');
+  await expect.poll(() => page.evaluate('[...labels.keys()]')).toEqual(expect.arrayContaining(['100M', '2,000 days']));
+  expect(await page.evaluate('Math.min(...labels.values())')).toBeGreaterThanOrEqual(0);
+
+  await link(page, 'public.outbox').click();
+  await link(page, 'Events').click();
+  await link(page, 'published').click();
+  await sees(page, 'It looked at 4,000,000 rows, as far as 2027-01-02 10:30:00.');
+  expect(await page.getByTitle(type).evaluate((text) => text.scrollHeight > text.clientHeight)).toBe(true);
 });

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
+import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { s3Client } from '../../lib/aws/s3.ts';
 import { ALL_KINDS, deadline, event, open, standIn } from './fixtures.ts';
 
 /** Forwards plain requests to `upstream` alone, and refuses every tunnel. */
@@ -10,8 +12,10 @@ async function startProxy(upstream) {
   const server = createServer((incoming, response) => {
     note(incoming);
     const { method, headers, url } = incoming;
-    const forwarded = request(upstream + new URL(url).pathname, { method, headers, agent: false }, (reply) =>
-      reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+    const forwarded = request(
+      upstream + url.replace(new URL(url).origin, ''),
+      { method, headers, agent: false },
+      (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
     );
     incoming.pipe(forwarded);
   }).listen(0, '127.0.0.1');
@@ -50,6 +54,21 @@ test.each(['classic bus', 'V2 bus', 'FIFO queue', 'standard topic', 'webhook'])(
     expect(seen).toMatchObject([{ method: 'CONNECT', url: new URL(secure).host }]);
   },
 );
+
+test('a consumer fetches a large payload through the proxy', async () => {
+  const aws = await standIn();
+  const s3 = s3Client({});
+  const put = new PutObjectCommand({ Bucket: aws.createBucket('payloads'), Key: 'key', Body: '[1]' });
+  await s3.call(put, deadline()).finally(s3.close);
+  const { host, seen } = await startProxy(aws.url);
+  vi.stubEnv('HTTP_PROXY', host);
+  // The download's client lasts as long as its module, which other test files share.
+  vi.resetModules();
+  onTestFinished(() => void vi.resetModules());
+  const { withPayload } = await import('../../lib/consumer/large-payloads.ts');
+  expect(await withPayload({ dataref: 's3://payloads/key' }, 'payloads')).toEqual({ data: [1] });
+  expect(seen).toMatchObject([{ method: 'GET', url: expect.stringContaining('/payloads/key') }]);
+});
 
 test('no proxy sees a token in the clear, and no message shows its password', async () => {
   const aws = await standIn();

@@ -199,6 +199,20 @@ test("when a queue's limit is lowered under a running relay, a row over it goes 
   expect(aws.objects.size).toBe(1);
 });
 
+test("when a queue's limit is raised under an idle relay, a row over the old one is sent", async () => {
+  const { aws, sql, relay } = await setUp((aws) => `sqs:${aws.createQueue('orders', { maxBytes: 2048 })}`);
+  const stop = new AbortController();
+  const running = relay({ lease: '1s', signal: stop.signal });
+  await expect.poll(() => aws.calls.length).toBeGreaterThan(0);
+  aws.createQueue('orders');
+  const before = aws.calls.length;
+  await expect.poll(() => aws.calls.length).toBeGreaterThan(before);
+  await insert(sql, 'A', padded('large', 'x'.repeat(3000)));
+  await expect.poll(() => aws.accepted.map(nameOf)).toEqual(['large']);
+  stop.abort();
+  await running;
+});
+
 test('an empty 413 splits a call', async () => {
   const { aws, sql, drain } = await setUp(KINDS['classic bus'].create);
   await fill(sql, 10, `'k' || g`);

@@ -12,7 +12,7 @@ import { serveAccount, smoke } from './smoke.ts';
 // test/cdk/deployed.test.ts has the run that passes, against the synthesized sandbox.
 
 /** A sandbox with no V2 bus, on an AWS whose rule delivers as `delivery` says. */
-async function sandbox(delivery) {
+async function sandbox(delivery, moreOutputs = {}) {
   const [aws, { url }] = await Promise.all([standIn(), createOutbox()]);
   const writer = await startFunction({ folder: bundleOf('sandbox-writer'), env: environmentFor(aws, url) });
   onTestFinished(writer.stop);
@@ -23,6 +23,7 @@ async function sandbox(delivery) {
     QueueArn: 'arn:aws:sqs:us-east-1:123456789012:events',
     BusArn: aws.createBus('sandbox'),
     TopicArn: aws.createTopic('topic', { attributes: { SubscriptionsConfirmed: '1' } }),
+    ...moreOutputs,
   };
   aws.serve(cloudFormation()).setStack('outbox-relay-sandbox', outputs);
   routing(aws, delivery).addRule({ EventPattern: {}, Targets: [{ Arn: outputs.QueueArn }] }, outputs.BusArn);
@@ -38,8 +39,13 @@ test('smoke fails when an event is numbered out of order', async () => {
 });
 
 test('smoke says which assumptions an account does not bear out', async () => {
-  const aws = await sandbox({ maxBytes: 262_144, tamper: (body) => JSON.stringify(JSON.parse(body)) });
-  serveAccount(aws, { regions: ['us-east-1', 'xx-new-1'] });
+  const aws = await sandbox(
+    { maxBytes: 262_144, tamper: (body) => JSON.stringify(JSON.parse(body)) },
+    { V2BusArn: 'bus', V2SubscriberArn: 'one' },
+  );
+  const metric = (name) => `AWS/EventsV2 ${name} EventBus=bus Subscriber=one`;
+  const metrics = { [metric('EventsDelivered')]: 'Count', [metric('ApproximateBacklogAge')]: 'Seconds' };
+  serveAccount(aws, { regions: ['us-east-1', 'xx-new-1'], metrics });
   aws.intercept(({ action }) => void (action === 'Subscribe' && aws.createBus('default')));
   const { stdout, code } = await smoke(aws, '--patience', '0.5');
   expect(stdout.match(/^ {2}(yes|no|error) .*/gm)).toEqual(
@@ -52,6 +58,9 @@ test('smoke says which assumptions an account does not bear out', async () => {
       /no .*creation time.*became/,
       /no .*there is none for xx-new-1$/,
       /no .*30 minutes.*The most is 900/,
+      /no .*EventDeliveryAttempts.*no data/,
+      /yes .*EventsDelivered/,
+      /no .*BacklogAge.*its unit is Seconds/,
     ].map((line) => expect.stringMatching(line)),
   );
   expect(code).toBe(1);

@@ -4,8 +4,8 @@ import { text } from 'node:stream/consumers';
 import { JSON_ERRORS, jsonProtocol, Refusal } from '../support/aws/service.ts';
 import { queryProtocol } from '../support/aws/sns.ts';
 
-/** Serves the two calls that only the smoke test makes. Returns each timeout that the function is given. */
-export function serveAccount(aws, { regions = ['us-east-1', 'eu-west-1'], maxTimeout = 900 } = {}) {
+/** Serves the calls that only the smoke test makes. Returns each timeout that the function is given. */
+export function serveAccount(aws, { regions = ['us-east-1', 'eu-west-1'], maxTimeout = 900, metrics = {} } = {}) {
   const timeouts = [];
   const serve = (name, protocol, actions) =>
     aws.serve({ name, iamPrefix: name, protocol, errors: JSON_ERRORS, actions });
@@ -22,6 +22,12 @@ export function serveAccount(aws, { regions = ['us-east-1', 'eu-west-1'], maxTim
     },
   });
   serve('lambda', { ...jsonProtocol('', '1.1'), action }, { Update });
+
+  const GetMetricStatistics = ({ Namespace, MetricName, Dimensions }) => {
+    const asked = [Namespace, MetricName, ...Dimensions.map(({ Name, Value }) => `${Name}=${Value}`)].join(' ');
+    return { run: () => ({ Datapoints: asked in metrics ? [{ Maximum: 1, Unit: metrics[asked] }] : [] }) };
+  };
+  serve('monitoring', jsonProtocol('GraniteServiceVersion20100801', '1.0'), { GetMetricStatistics });
   return timeouts;
 }
 

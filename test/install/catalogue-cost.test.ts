@@ -16,6 +16,7 @@ test("describing an outbox reads nothing of the catalogue's other tables", async
   const outbox = await openOutbox(pool, 'outbox');
   await sql.unsafe(`do $$ begin for n in 1..${OTHER_TABLES} loop
     execute format('create table other_%s (id int references root)', n);
+    execute format('create function claim_%s() returns int return 1', n + 10);
     execute format('create trigger outbox_relay_log_commit before update on other_%s for each row
       execute function suppress_redundant_updates_trigger()', n); end loop; end $$; analyze`);
 
@@ -23,12 +24,13 @@ test("describing an outbox reads nothing of the catalogue's other tables", async
     const rowsRead = async () => {
       const [{ rows }] = await tx`
         select sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_fetched(oid))::int as rows
-        from unnest('{pg_class, pg_type, pg_constraint, pg_trigger}'::regclass[]) oid`;
+        from unnest('{pg_class, pg_type, pg_constraint, pg_trigger, pg_proc}'::regclass[]) oid`;
       return rows;
     };
     const readers = {
       pattern: () => findTables(tx, 'public.outbo*'),
       migrate: () => readSchemaState(tx, { table: 'public.outbox', grantTo: 'postgres' }),
+      'a new outbox': () => readSchemaState(tx, { table: 'public.fresh' }),
       status: () => findStop(within(tx, outbox)),
       doctor: () => readTableActivity(within(tx, outbox)),
     };

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../../lib/index.ts';
 import { openOutbox } from '../../lib/store/open.ts';
+import { drain } from '../adoption/service.ts';
 import { lease } from '../store/leases.ts';
 import { client } from '../support/database.ts';
 import { createOutbox, fill, put, relayPool } from '../support/outbox.ts';
@@ -146,6 +147,22 @@ test('commits succeed, in order, after the table or a column is renamed', async 
     await sql`select payload->>'name' as name from moved.events join outbox_relay.commits on xid = relay_xid
     where relay_sequence is null order by position, relay_order`;
   expect(latest.map(({ name }) => name)).toEqual(['A3', 'A1', 'A2']);
+});
+
+test("commits succeed whichever of the relay's columns is renamed, and migrate asks for its name back", async () => {
+  const { sql, pool, outbox } = await createOutbox();
+  const names = outbox.layout.table.columns.map(({ name }) => name).filter((name) => name.startsWith('relay_'));
+  expect(names).toContain('relay_order');
+  for (const [n, name] of names.entries()) {
+    await sql.unsafe(`alter table outbox rename ${name} to other`);
+    await put(sql, 'A', 2 * n);
+    // As an ORM writes it, which brings in the other trigger.
+    await sql.unsafe(`insert into outbox (aggregate_id, event_type, payload, ${name === 'relay_xid' ? 'other' : 'relay_xid'})
+      values ('A', 'test', '{"name": "A${2 * n + 1}"}', null)`);
+    await expect(migrate(pool, { table: 'outbox' })).rejects.toThrow(`"other" in place of ${name}.`);
+    await sql.unsafe(`alter table outbox rename other to ${name}`);
+  }
+  expect(await drain(pool)).toHaveLength(2 * names.length);
 });
 
 test('writers are never made to notify', async () => {

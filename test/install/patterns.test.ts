@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { setRepairRight } from '../../lib/lambda/repair-right.ts';
+import { setRepairRight } from '../../lib/lambda/rights.ts';
 import { migrateMatching, migrateOutbox, printOutboxMigration } from '../../lib/operations/migrate.ts';
 import { uninstallMatching } from '../../lib/operations/uninstall.ts';
 import { drain, insertNumbers, PLAIN_TABLE, reusingDatabase } from '../adoption/service.ts';

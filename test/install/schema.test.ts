@@ -96,7 +96,10 @@ test.each(Object.keys(DIFFS))(
     const { stdout } = await promisify(execFile)(process.execPath, DIFFS[tool](service.url, folder), { cwd: TOOLS });
     const statements = stdout.match(/(ALTER|CREATE|DROP) .*/g);
     expect(statements, stdout).toContainEqual(expect.stringMatching(/^DROP TABLE .*"stray"/));
-    expect(statements.filter((statement) => !statement.includes('"stray"'))).toEqual([]);
+    // On PostgreSQL 18 drizzle-kit makes composite primary keys again, as docs/database.md says.
+    const [{ version }] = await service.sql`select current_setting('server_version_num')::int as version`;
+    const expected = tool === 'drizzle' && version >= 180_000 ? /"stray"|CONSTRAINT "inbox\w*_pkey"/ : /"stray"/;
+    expect(statements.filter((statement) => !expected.test(statement))).toEqual([]);
   },
 );
 

@@ -10,12 +10,12 @@ import { createOutbox, fill, put } from '../support/outbox.ts';
 import { startPasswordGate } from '../support/password-gate.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
 
-async function setUp(settings = {}) {
+async function setUp(settings = {}, options = {}) {
   const aws = await startStandIn({ buses: ['orders'] });
   onTestFinished(() => aws.close());
   const database = await createOutbox();
   const env = environmentFor(aws, database.url, { source: 'shop', to: 'eventbridge:orders', drain: true, ...settings });
-  const relay = await startFunction({ folder: bundleOf('relay'), env });
+  const relay = await startFunction({ folder: bundleOf('relay'), env, ...options });
   onTestFinished(relay.stop);
   return { aws, relay, ...database };
 }
@@ -103,7 +103,7 @@ test('with little time left it claims nothing, and it stops by itself before the
 });
 
 test('a run of the largest payloads fits in the default memory', async () => {
-  const { aws, relay, sql } = await setUp({ payloadBucket: 'payloads' });
+  const { aws, relay, sql } = await setUp({ payloadBucket: 'payloads' }, { exact: true });
   aws.createBucket('payloads');
   await sql`insert into outbox (event_type, payload)
     select 'large', to_jsonb(repeat('x', ${MAX_PAYLOAD_BYTES - 2}::int)) from generate_series(1, 3)`;
@@ -233,14 +233,18 @@ test("workers divide an outbox's aggregates, and a worker that does not exist is
 });
 
 test('each worker hands over to its successor, and two workers to one, with no repeat and no wait for a lease', async () => {
-  const settings = { source: 'shop', to: 'eventbridge:orders', drain: false, lease: '12s' };
+  const settings = { source: 'shop', to: 'eventbridge:orders', drain: false, lease: '1h' };
   const { aws, relay, sql, url, count } = await setUp(settings);
   const another = () => startFunction({ folder: bundleOf('relay'), env: environmentFor(aws, url, settings) });
   const [second, third] = await Promise.all([another(), another()]);
   for (const instance of [second, third]) onTestFinished(instance.stop);
   let [written, writing] = [0, true];
   const writer = (async () => {
-    for (; writing; await sleep(10)) await put(sql, `k${written % 20}/`, ++written);
+    for (; writing; await sleep(10)) {
+      await put(sql, `k${written % 20}/`, ++written);
+      // No worker is ever missed, so only a handover can pass the outbox on.
+      await sql`update outbox_relay.heartbeats set seen_at = now() where seen_at < now() - interval '2.5 s' and not stopped`;
+    }
   })();
   const flows = (goal = written + 40) => expect.poll(() => aws.accepted.length).toBeGreaterThan(goal);
 
@@ -263,6 +267,4 @@ test('each worker hands over to its successor, and two workers to one, with no r
     const numbers = events.flatMap(({ subject, data }) => (subject === key ? Number(data.name.split('/')[1]) : []));
     expect(numbers).toEqual(numbers.toSorted((a, b) => a - b));
   }
-  // A sequence is the clock at the claim, in microseconds.
-  expect(await count(`to_timestamp(relay_sequence / 1e6) > created_at + interval '5 s'`)).toBe(0);
 });

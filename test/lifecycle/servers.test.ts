@@ -61,7 +61,7 @@ async function replicate(blue) {
 test.each([
   ['with its sequences', true, '+0'],
   ['without its sequences', false, '+0'],
-  ['to a server whose clock is behind', false, '-10m'],
+  ['to a server whose clock is behind', true, '-10m'],
 ])('after a move by logical replication %s, the outbox goes on in order', async (_, copiesSequences, offset) => {
   setClock(offset);
   const [blue, queue] = [await createDatabase(), await createQueue()];
@@ -74,6 +74,9 @@ test.each([
   }
   await commitCrossed(blue.sql, 9);
   await copy.switchOver();
+  // Nothing would trim an entry that the subscriber had made itself.
+  const entries = ({ sql }) => sql`select * from outbox_relay.commits order by position`.values();
+  expect([...(await entries(copy))]).toEqual([...(await entries(blue))]);
   const sequences = await blue.sql`select schemaname || '.' || sequencename as name, last_value from pg_sequences`;
   for (const { name, last_value } of copiesSequences ? sequences : []) {
     await copy.sql`select setval(${name}::text, ${last_value})`;

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { migrate } from '../../lib/install/migrate.ts';
+import { restOf } from '../../lib/operations/history/entry.ts';
 import { put } from '../support/outbox.ts';
 import { createOperatorScene, operatorOf } from './scene.ts';
 
@@ -8,7 +9,7 @@ test('a change leaves an event that was repaired, retried or parked again after 
   for (const n of [1, 2]) await put(sql, 'A', n);
   await poison('A1');
   const id = await idOf('A1');
-  const { parkedAt } = await ask('show', { id });
+  const { snapshot } = await ask('show', { id });
   const shown = async (name, chosen) => (await ask(name, chosen)).request;
   const [named, all, retry, repair, aggregate] = [
     await shown('previewDiscard', { ids: [id] }),
@@ -28,10 +29,29 @@ test('a change leaves an event that was repaired, retried or parked again after 
 
   await poison('A1 mended');
   for (const request of [named, all]) expect(await finish('discard', request)).toMatchObject({ changed: 0 });
-  expect(await discard({ ids: [id], parked: true, parkedUntil: parkedAt })).toMatchObject({ changed: 0 });
+  expect(await discard({ ids: [id], parked: true, snapshot })).toMatchObject({ changed: 0 });
   expect(await finish('retry', retry)).toMatchObject({ changed: 0, leftAlone: [expect.stringContaining('changed')] });
   await expect(ask('repair', { ...repair, payload: '{}' })).rejects.toMatchObject({ code: 'ROW_CHANGED' });
   expect(await count(`relay_parked_at is not null and payload->>'name' = 'A1 mended'`)).toBe(1);
+});
+
+test('events that were picked from a page while pending are left alone once parked or repaired, and that ends the change', async () => {
+  const { sql, ask, discard, poison, idOf, command } = await createOperatorScene();
+  for (const [aggregate, n] of ['A1', 'B1', 'B2']) await put(sql, aggregate, n);
+  const { events, snapshot } = await ask('list');
+  await poison('A1', 'B1');
+  await ask('repair', { id: await idOf('A1'), payload: '{}' });
+  const { changed, skipped } = await discard({ ids: events.map(({ id }) => id), snapshot });
+  expect([changed, skipped.map(({ state }) => state).sort()]).toEqual([1, ['parked', 'pending']]);
+
+  const { request } = await ask('previewDiscard', { type: 'test' });
+  await sql`delete from outbox where aggregate_id = 'A'`;
+  await ask('discard', request);
+  const [entry] = (await ask('history')).entries;
+  expect([entry.count, entry.state.rows, restOf(entry)]).toEqual([1, 2, 0]);
+  expect(await command('discard', '--continue', entry.change)).toMatchObject({
+    stdout: expect.stringContaining('Discarded 1'),
+  });
 });
 
 test('a discard leaves events that commit after the count, takes restored ones, and keeps to its outbox', async () => {

@@ -156,3 +156,16 @@ test('a mistake gets its cause, and writes nothing', async () => {
   expect([await count(), (await sql`select from outbox_relay.journal`).count]).toEqual([1, 0]);
   expect((await command(...ORDERS, '--no-aggregate-type', '--yes')).stdout).toMatch(/^Wrote 3 events.\n.*relay/);
 });
+
+test('with no event left to tell the aggregate type by, it must be given', async () => {
+  const { sql, command, count } = await createOrders(3);
+  await sql`insert into outbox (aggregate_type, event_type, payload, published_at) values ('order', 't', '{}', '2020-01-01')`;
+  await command('cleanup');
+  expect((await command(...ORDERS, '--yes')).stderr).toMatch(/are gone.*--aggregate-type/);
+  expect(await count()).toBe(0);
+
+  // Untyped events, as from an earlier backfill, do not hide those of the service.
+  await sql`insert into outbox (aggregate_type, event_type, payload)
+    select case when g > 10000 then 'order' end, 't', '{}' from generate_series(1, 10001) g`;
+  expect((await command(...ORDERS)).stderr).toContain('the aggregate type "order"');
+});

@@ -2,8 +2,8 @@ import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { migrate } from '../../lib/install/migrate.ts';
 import { cleanUp } from '../../lib/operations/cleanup/cleanup.ts';
-import { readCleanedBefore } from '../../lib/operations/cleanup/horizon.ts';
 import { followUpdate, holdForCutover } from '../../lib/operations/cutover.ts';
+import { readCleanedBefore } from '../../lib/operations/published.ts';
 import { gate } from '../relay/scene.ts';
 import { startCommand } from '../support/command.ts';
 import { put } from '../support/outbox.ts';
@@ -44,7 +44,13 @@ test('cleanup goes by publish time, through many batches and equal times, and wa
   const unlock = await lockRows(sql, `payload->>'name' = 'h3/1200'`);
   expect(await cleanUp(outbox, { retention: 'forever' })).toMatchObject({ deleted: 0 });
   expect(await cleanUp(outbox, { signal: AbortSignal.abort() })).toMatchObject({ deleted: 0, finished: false });
-  expect(await cleanUp(outbox)).toEqual({ deleted: 4499, deletedAtSource: 0, archived: 0, finished: true, notes: [] });
+  expect(await cleanUp(outbox)).toMatchObject({
+    deleted: 4499,
+    deletedAtSource: 0,
+    archived: 0,
+    finished: true,
+    notes: [],
+  });
   await unlock();
   expect(await cleanUp(outbox)).toMatchObject({ deleted: 1 });
   expect(await count()).toBe(5);

@@ -106,6 +106,7 @@ test('a lock is named with the statement that ends it, and a table that cannot b
   expect(await ask('status')).toMatchObject({ counted: false, pending: null, averageLagSeconds: null });
   expect(await command('status')).toMatchObject({ code: 2, stdout: expect.stringMatching(/Pending +\?/) });
   expect((await command('status', '--table', EVERY)).stdout).toContain('at least 0 pending');
+  await beat(sql, 100);
   expect((await ask('doctor')).checks.filter(({ status }) => status === 'ok').map(({ name }) => name)).toEqual([
     'connection',
     'tls',

@@ -121,12 +121,17 @@ test('an archive that takes many steps is searched and rewritten whole, each obj
   await fillHistory(sql, 70, '20 days');
   await sql`update outbox set published_at = published_at + relay_sequence % 10 * interval '1 day'`;
   await command('cleanup', '--archive-bucket', aws.createBucket('archive'));
+  // Two rows of a change that are written at the same moment would have one key.
+  await sql.unsafe(`create function alone() returns timestamptz language sql as $$
+      select outbox_relay.require(pg_try_advisory_xact_lock(1), 'written side by side'), pg_sleep(0.02); select clock_timestamp() $$;
+    alter table outbox_relay.journal alter changed_at set default alone()`);
   const now = performance.now.bind(performance);
   const reads = () => aws.calls.filter(({ action }) => action === 'GetObject').length;
   const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 1000 * reads());
   const erased = await command('erase', '--aggregate', 'h3', '--archive-bucket', 'archive', '-y', '--json').finally(
     () => clock.mockRestore(),
   );
+  expect(erased.code, erased.stderr).toBe(0);
   expect([JSON.parse(erased.stdout).erased, reads()]).toEqual([10, 20]);
   expect(await sql`select from outbox_relay.history where state ? 'after'`).toHaveLength(2);
   const lines = [...aws.objects.values()].flatMap(({ body }) => `${gunzipSync(body)}`.trim().split('\n'));
@@ -188,22 +193,68 @@ test('erase --inbox removes the subject and ended sagas, and a duplicate is stil
   ]);
 });
 
-test('a cleanup that has already read the rows does not bring them back in the archive', async () => {
-  const { sql, aws, ask, command, traces } = await createShop();
+test('a cleanup that has already read the rows does not bring them back in the archive, even if it then fails', async () => {
+  const { sql, aws, ask, command, traces, count } = await createShop();
   await sql`update outbox set published_at = now() - interval '9 days' where event_type = 'kept'`;
-  const whole = await traces('B');
   let erasing;
+  let failing = true;
+  // The object is stored only after the erasure has deleted its rows, and cleanup never hears of it.
   aws.intercept(async ({ action }) => {
-    if (action !== 'PutObject' || erasing) return;
-    erasing = ask('erase', { aggregate: 'A', payloadBucket: 'payloads', archiveBucket: 'archive' });
-    await erasing;
+    if (action !== 'PutObject' || !failing) return;
+    erasing ??= ask('erase', { aggregate: 'A', payloadBucket: 'payloads', archiveBucket: 'archive' });
+    await vi.waitUntil(async () => (await count("aggregate_id = 'A'")) === 0, 10_000);
+    return { dropReply: true };
   });
-  expect((await command('cleanup', '--archive-bucket', 'archive')).code).toBe(0);
+  expect((await command('cleanup', '--archive-bucket', 'archive')).stderr).toContain('ARCHIVE_FAILED');
+  failing = false;
+  // Nothing is searched yet, so the lines that were archived earlier are still there too.
+  expect((await traces('A'))[3]).toBe((await traces('B'))[3]);
+  expect(await sql`update outbox_relay.outboxes set uploads = array[now()] where uploads <> '{}'`).toMatchObject({
+    count: 1,
+  });
+  expect(await erasing).toMatchObject({ done: true, leftAlone: [] });
   expect(await traces('A')).toEqual([0, 0, 0, 0]);
-  expect((await traces('B'))[3]).toBeGreaterThan(whole[3]);
 });
 
-test("erase leaves the large payloads of another outbox with the same source, and needs an aggregate's id", async () => {
+test('two databases with one source and the same buckets neither erase nor replay the objects of the other', async () => {
+  const { sql, url, aws, command } = await createOperatorScene();
+  const other = await createOperatorScene();
+  const there = (...words) => runInProcess(words, { ...aws.env, DATABASE_URL: other.url });
+  for (const name of ['payloads', 'archive']) aws.createBucket(name);
+  for (const [name, db, database] of [
+    ['ours', sql, url],
+    ['theirs', other.sql, other.url],
+  ]) {
+    const run = (...words) => runInProcess(words, { ...aws.env, DATABASE_URL: database });
+    await db`insert into outbox (aggregate_id, event_type, payload)
+      values ('7', 'large', jsonb_build_object('name', ${name}::text, 'filler', repeat('x', 1100000)))`;
+    await run('run', '--drain', '--source', 'shop', '--to', 'eventbridge:shop', '--payload-bucket', 'payloads');
+    await run('cleanup', '--retention', '0s', '--archive-bucket', 'archive');
+  }
+  const stored = () =>
+    [...aws.objects].flatMap(
+      ([key, { body }]) => `${key.endsWith('.gz') ? gunzipSync(body) : body}`.match(/ours|theirs/) ?? [],
+    );
+  expect(stored()).toEqual(['ours', 'ours', 'theirs', 'theirs']);
+
+  const replay = async (...words) => (await command('replay', '--to', 'eventbridge:shop', ...BUCKETS, ...words)).stderr;
+  expect(await replay()).toMatch(/Left out: 1 S3 object that another outbox.*sends 1 event /s);
+  expect(await replay('--include-others')).toContain('sends 2 events');
+  const erase = ['erase', '--aggregate', '7', ...BUCKETS, '-y'];
+  expect(await command(...erase)).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining('Kept whole: 2 S3 objects'),
+  });
+  expect(stored()).toEqual(['theirs', 'theirs']);
+
+  // As when the table is copied without our schema, and migrated again.
+  await other.sql`update outbox_relay.outboxes set uid = default`;
+  expect((await there('replay', '--to', 'eventbridge:shop', ...BUCKETS)).stderr).toMatch(/include-others.*NO_HISTORY/);
+  expect([(await there(...erase)).code, stored()]).toEqual([2, ['theirs', 'theirs']]);
+  expect([(await there(...erase, '--include-others')).code, stored()]).toEqual([0, []]);
+});
+
+test("erase leaves the large payloads of another table with the same source, and needs an aggregate's id", async () => {
   const { sql, aws, drain, command } = await createOperatorScene();
   await sql`create table other (id uuid primary key default gen_random_uuid(), aggregate_id text, event_type text, payload jsonb)`;
   await sql`create table plain (id uuid primary key, event_type text, payload jsonb)`;
@@ -217,6 +268,6 @@ test("erase leaves the large payloads of another outbox with the same source, an
   const erase = (...words) => command('erase', '--aggregate', '7', '--payload-bucket', 'payloads', '-y', ...words);
   const { stdout } = await erase();
   expect([...aws.objects.values()].map(({ body }) => JSON.parse(body).name)).toEqual(['other']);
-  expect(stdout).toContain('another outbox has the same source');
+  expect(stdout).toContain('1 S3 object that another outbox has stored');
   expect(await erase('--table', 'plain')).toMatchObject({ code: 2, stdout: expect.stringContaining('no aggregate') });
 });

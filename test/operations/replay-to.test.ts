@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { runInProcess } from '../cli/in-process.ts';
 import { standIn } from '../destinations/fixtures.ts';
 import { nameOf } from '../relay/scene.ts';
@@ -6,7 +6,7 @@ import { startCommand } from '../support/command.ts';
 import { createDatabase } from '../support/database.ts';
 import { fill, put } from '../support/outbox.ts';
 import { runRelease } from '../support/releases.ts';
-import { createOperatorScene } from './scene.ts';
+import { createOperatorScene, fillHistory } from './scene.ts';
 
 const bodiesOf = (entries) => entries.map(({ body }) => body);
 /** Stable, so each aggregate's events stay in the order of their arrival. */
@@ -31,9 +31,8 @@ test('replay --to sends the archive and the table to one destination, as first s
 
   expect(await command('replay', '--to', to, ...fromArchive)).toMatchObject({ code: 3 });
   let calls = 0;
-  aws.intercept(({ action }) =>
-    action === 'SendMessageBatch' && calls++ % 7 === 0 ? { error: 'throttle' } : undefined,
-  );
+  const faults = { 0: { error: 'throttle' }, 3: { error: 'outage' }, 4: { error: 'outage' } };
+  aws.intercept(({ action }) => (action === 'SendMessageBatch' ? faults[calls++ % 9] : undefined));
   const whole = await command('replay', '--to', to, ...fromArchive, '--yes', '--reason', 'new index');
   expect(whole).toMatchObject({ code: 0, stdout: expect.stringContaining('Sent 60 events') });
   expect(new Set(aws.accepted.map(({ target }) => target)).size).toBe(1);
@@ -90,6 +89,31 @@ test('a refused event stops its aggregate, and --after goes on with no gap', asy
     .map(({ body }) => JSON.parse(body))
     .flatMap(({ subject, sequence }) => (subject === 'A' ? sequence : []));
   expect([...new Set(sequences)].sort()).toEqual(sequences);
+});
+
+test('an outage ends the replay, with its cause', async () => {
+  const { sql, command, onSend } = await createOperatorScene();
+  await fillHistory(sql, 30, '1 day');
+  onSend(() => ({ error: 'outage' }));
+  const every = globalThis.setInterval;
+  const clock = vi.spyOn(globalThis, 'setInterval').mockImplementation((work) => every(work, 100));
+  const ended = await command('replay', '--to', 'eventbridge:shop', '--source', 'shop', '-y').finally(() =>
+    clock.mockRestore(),
+  );
+  expect(ended).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/at least 0 events.*unavailable.*NOT_ACCEPTED/s),
+  });
+});
+
+test('each kind of replay says, before it acts, how many events an inbox may have forgotten', async () => {
+  const { sql, command } = await createOperatorScene();
+  await fillHistory(sql, 5, '1 day');
+  await sql`update outbox set created_at = now() - interval '61 days' where aggregate_id in ('h1', 'h2')`;
+  for (const words of [['replay'], ['replay', '--to', 'eventbridge:shop', '--source', 'shop']]) {
+    expect(await command(...words)).toMatchObject({ code: 3, stderr: expect.stringContaining('apply 2 events twice') });
+    expect((await command(...words, '--aggregate', 'h3')).stderr).not.toContain('twice');
+  }
 });
 
 test.each(['0.1.0', '0.2.0'])('what %s archived and offloaded can be replayed and erased', async (version) => {

@@ -155,6 +155,23 @@ test('rows that another relay took in between are replayed in their places', asy
   expect(names()).toEqual(['A1', 'A2', 'A3', 'A4', 'A5']);
 });
 
+test('an event that was discarded unread, and is brought back, joins the end of its queue', async () => {
+  const { sql, idOf, discard, replay, finish, start, names, allPublished, expectInOrder } = await createOperatorScene();
+  start();
+  await put(sql, 'A', '/1');
+  await allPublished();
+  await finish('pause');
+  for (const n of [2, 3, 4, 5]) await put(sql, 'A', `/${n}`);
+  const ids = await Promise.all(['A/5', 'A/4'].map(idOf));
+  await discard({ ids });
+  expect(await replay({ ids })).toMatchObject({ changed: 2 });
+  await put(sql, 'A', '/6');
+  await finish('resume');
+  await allPublished();
+  expect(names()).toEqual(['A/1', 'A/2', 'A/3', 'A/4', 'A/5', 'A/6']);
+  expectInOrder();
+});
+
 test('a delayed event that is discarded and brought back still waits for its time', async () => {
   const { sql, ask, discard, replay, drain, names, count } = await createOperatorScene();
   const [{ id }] = await sql`insert into outbox (event_type, payload, relay_deliver_at)

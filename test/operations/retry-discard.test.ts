@@ -88,7 +88,7 @@ test('discard leaves a row that is in flight or locked, and says so', async () =
   await put(sql, 'A', 1);
   await put(sql, 'B', 1);
   const unlock = await lockRows(sql, `aggregate_id = 'B'`);
-  start();
+  start({ lease: '1h' });
   await expect.poll(names).toEqual(['A1']);
   const ids = await Promise.all(['A1', 'B1'].map(idOf));
   expect(await ask('previewDiscard', { ids })).toMatchObject({ rows: 2, inFlight: 1, parked: 0 });
@@ -97,6 +97,13 @@ test('discard leaves a row that is in flight or locked, and says so', async () =
   expect(await count('relay_discarded_at is not null')).toBe(0);
   open();
   await unlock();
+});
+
+test('show uses the format of the last relay', async () => {
+  const { sql, ask, idOf, command } = await createOperatorScene();
+  await put(sql, 'A', 1);
+  await command('run', '--drain', '--source', 'shop', '--to', 'stdout', '--format', 'raw');
+  expect((await ask('show', { id: await idOf('A1') })).event).toEqual({ body: '{"name": "A1"}' });
 });
 
 test('a discard touches only what was counted, and warns of rows that may have gone out', async () => {
@@ -109,7 +116,7 @@ test('a discard touches only what was counted, and warns of rows that may have g
   await put(sql, 'A', 4);
   await park(sql, `payload->>'name' = 'A/3'`);
   expect(await finish('discard', { ...request, parked: true })).toMatchObject({ changed: 1 });
-  expect(await finish('discard', request)).toMatchObject({ changed: 3, leftAlone: [] });
+  expect(await finish('discard', request)).toMatchObject({ changed: 2, leftAlone: [expect.stringMatching(/^Left 1/)] });
   expect(await count(`relay_discarded_at is null and payload->>'name' = 'A4'`)).toBe(1);
 });
 

@@ -39,6 +39,18 @@ export async function createOperatorScene(standInOptions = {}) {
   };
 }
 
+export const idsOf = (events) => events.map(({ id }) => id);
+
+/** Turns the pages to the end, and runs `meanwhile` after each. */
+export async function allPages(ask, request, meanwhile = () => {}) {
+  const events = [];
+  for (let page = { next: undefined }; page.next !== null; await meanwhile(page)) {
+    page = await ask('list', { ...request, after: page.next });
+    events.push(...page.events);
+  }
+  return events;
+}
+
 /** Rows that the relay published `age` ago, each a second older than the next. */
 export function fillHistory(sql, count, age) {
   return sql`insert into outbox (aggregate_id, event_type, payload, published_at, relay_sequence)

@@ -1,25 +1,13 @@
 import { expect, test, vi } from 'vitest';
 import { dryRun } from '../../lib/operations/dry-run.ts';
-import { readAggregate } from '../../lib/operations/list/aggregate.ts';
-import { search } from '../../lib/operations/list/search.ts';
+import { readOrdered } from '../../lib/operations/list/ordered.ts';
+import { searchPublished } from '../../lib/operations/list/published.ts';
 import { findRows, readQueue } from '../../lib/operations/rows/find.ts';
 import { Outbox } from '../../lib/store/outbox.ts';
 import { nameOf } from '../relay/scene.ts';
 import { blocksRead, within } from '../store/blocks.ts';
 import { fill, put, relayPool } from '../support/outbox.ts';
-import { createOperatorScene, fillHistory, operatorOf, SHOP } from './scene.ts';
-
-const idsOf = (events) => events.map(({ id }) => id);
-
-/** Turns the pages to the end, and runs `meanwhile` after each. */
-async function allPages(ask, request, meanwhile = () => {}) {
-  const events = [];
-  for (let page = { next: undefined }; page.next !== null; await meanwhile(page)) {
-    page = await ask('list', { ...request, after: page.next });
-    events.push(...page.events);
-  }
-  return events;
-}
+import { allPages, createOperatorScene, fillHistory, idsOf, operatorOf, SHOP } from './scene.ts';
 
 test('pages hold every row once and in one order, forwards and backwards, however many share a time', async () => {
   const { sql, ask, command } = await createOperatorScene();
@@ -53,13 +41,12 @@ test('pages hold every row once and in one order, forwards and backwards, howeve
     expect(idsOf(backwards)).toEqual(whole);
     expect(idsOf((await ask('list', { ...request, after: page.next })).events)[0]).toBe(whole[page.events.length]);
   }
-  const { next, note } = await ask('list', { limit: 12 });
-  expect([note, (await ask('list')).note]).toEqual([expect.stringContaining('by transaction'), null]);
-  expect((await command('list', '--any')).stderr).toContain('listed twice or missed');
+  const { next } = await ask('list', { limit: 12 });
+  expect((await command('list', '--any')).stderr).toContain('For the next page');
   for (const wrong of [
     { after: next },
     { after: 'a9_1' },
-    { after: next, aggregate: 'h1' },
+    { after: 'a9_1', aggregate: 'h1' },
     { after: next, before: next },
   ]) {
     await expect(ask('list', { state: 'published', ...wrong })).rejects.toMatchObject({ code: 'BAD_SETTING' });
@@ -93,7 +80,93 @@ test('no event is repeated or skipped while others are published, replayed, set 
   }
 });
 
-test('a page reads as much of a long list as of a short one, at any depth and whatever the statistics say', async () => {
+test('crossed commits keep their order across pages, whenever the relay, a discard or a replay gets to them', async () => {
+  const { sql, ask, idOf, poison, drain, discard, replay } = await createOperatorScene();
+  const names = ['A1', 'B1', 'A2', 'A3', 'A4', 'B2', 'A5', 'A6'];
+  async function write() {
+    await sql`delete from outbox`;
+    await sql.begin(async (late) => {
+      await put(late, 'A', 2);
+      await put(sql, 'A', 1);
+      await put(sql, 'B', 1);
+      for (const n of [3, 4]) await put(late, 'A', n);
+    });
+    await sql.begin(async (late) => {
+      await put(late, 'A', 5);
+      await put(sql, 'B', 2);
+      await put(late, 'A', 6);
+    });
+    return Promise.all(names.map(idOf));
+  }
+  /** Turns the pages of one row, and runs `work` after that of the event `name`. */
+  const paged = async (request, ids, name, work) =>
+    idsOf(
+      await allPages(
+        ask,
+        { ...request, limit: 1 },
+        ({ events }) => events[0].id === ids[names.indexOf(name)] && work(),
+      ),
+    );
+
+  // The cursor's row is published, and the rows before and after it are set aside.
+  let ids = await write();
+  expect(await paged({}, ids, 'B2', () => poison('A1'))).toEqual(ids);
+  for (const name of ['A5', 'A3']) {
+    ids = await write();
+    const changeAll = async () => {
+      await discard({ ids: [ids[3]] });
+      await drain();
+      await replay({ ids: [ids[0], ids[7]] });
+    };
+    expect(await paged({ state: 'any' }, ids, name, changeAll)).toEqual(ids.toReversed());
+  }
+});
+
+test('a page goes on from its place after its last event, a crossed commit, is discarded, replayed or deleted', async () => {
+  const { sql, ask, idOf, poison, drain, discard, replay } = await createOperatorScene();
+  for (const [state, work] of [
+    ['pending', (id) => discard({ ids: [id] }).then(() => poison('A1'))],
+    ['pending', (id) => sql`delete from outbox where id = ${id}`.then(() => poison('A1'))],
+    ['any', (id) => drain().then(() => replay({ ids: [id] }))],
+  ]) {
+    await sql`delete from outbox`;
+    await sql.begin(async (late) => {
+      await put(late, 'A', 3);
+      for (const n of [1, 2]) await put(sql, 'A', n);
+    });
+    for (const n of [4, 5]) await put(sql, 'A', n);
+    const ids = await Promise.all(['A1', 'A2', 'A3', 'A4', 'A5'].map(idOf));
+    const { next } = await ask('list', { state, limit: 3 });
+    await work(ids[2]);
+    const rest = await ask('list', { state, after: next });
+    expect(idsOf(rest.events)).toEqual(state === 'any' ? [ids[1], ids[0]] : ids.slice(3));
+  }
+});
+
+test('a page of a long log of commits is full and in order, also where most of them do not match', async () => {
+  const { sql, ask, idOf } = await createOperatorScene();
+  await sql.begin(async (late) => {
+    await put(late, 'A', 'last');
+    for (let n = 0; n < 12; n++) await put(sql, n % 6 ? 'B' : 'A', n);
+  });
+  await sql`update outbox set event_type = aggregate_id`;
+  const ids = await Promise.all(['A0', 'A6', 'Alast'].map(idOf));
+  expect(idsOf(await allPages(ask, { type: 'A', limit: 1 }))).toEqual(ids);
+  const all = idsOf(await allPages(ask, { limit: 2 }));
+  expect([all.length, all[0], all[6], all[12]]).toEqual([13, ...ids]);
+});
+
+test('an event that was discarded unread keeps its place among those of its transaction, once they are published', async () => {
+  const { sql, ask, drain, discard } = await createOperatorScene();
+  await fill(sql, 30, "'A'");
+  const order = idsOf(await sql`select id from outbox order by relay_order`);
+  await discard({ ids: [0, 7, 8, 20, 29].map((n) => order[n]) });
+  await drain();
+  expect(idsOf((await ask('aggregate', { aggregate: 'A' })).events)).toEqual(order);
+  expect(idsOf(await allPages(ask, { state: 'any', limit: 7 }))).toEqual(order.toReversed());
+});
+
+test('a page of pending or published events reads as much beside a long history as beside a short one, whatever the statistics say', async () => {
   const { sql, pool, outbox } = await createOperatorScene();
   await sql`alter table outbox set (autovacuum_enabled = off)`;
   await sql`analyze outbox`;
@@ -102,17 +175,17 @@ test('a page reads as much of a long list as of a short one, at any depth and wh
     [100, '1 day'],
     [10_000, '1 hour'],
   ]) {
-    await fill(sql, rows, 'g');
     await fillHistory(sql, rows, age);
-    for (const state of ['pending', 'published', 'any']) {
-      const { next } = await search(outbox, { state, limit: Math.min(rows / 2, 1000) });
+    if (rows === 100) await fill(sql, rows, 'g');
+    for (const [state, search] of Object.entries({ pending: readOrdered, published: searchPublished })) {
+      const { next } = await search(outbox, { state, limit: 50 });
       for (const from of [{}, { after: next }, { before: next }]) {
         const read = (tx) => search(within(tx, outbox), { state, limit: 20, ...from });
         costs.push(await pool.begin((tx) => blocksRead(tx, () => read(tx))));
       }
     }
   }
-  const [short, long] = [costs.slice(0, 9), costs.slice(9)];
+  const [short, long] = [costs.slice(0, 6), costs.slice(6)];
   expect(Math.min(...short)).toBeGreaterThan(0);
   for (const [index, blocks] of long.entries()) expect(blocks).toBeLessThan(short[index] + 10);
 });
@@ -132,20 +205,24 @@ test('published events come newest first, by time, type or id, and a search says
     new RegExp(`PUBLISHED.*\n${oldest} +published .* \\d{4}-[\\d-]+T[\\d:.]+Z +rare`),
   );
 
-  const hurried = await search(outbox, { state: 'published', type: 'rare', limit: 2 }, 0);
+  const hurried = await searchPublished(outbox, { state: 'published', type: 'rare', limit: 2 }, 0);
   expect(hurried).toMatchObject({ events: [], searched: { rows: 3, timedOut: true, reached: since } });
   expect(await found({ type: 'rare', after: hurried.next })).toMatchObject({ events: [{}], searched: { rows: 297 } });
 });
 
-test('parked events behind a backlog are found in the first slice, which holds no other row', async () => {
+test('parked events behind a backlog are on the first page, and a search by aggregate has a time limit', async () => {
   const { sql, outbox } = await createOperatorScene();
   await fill(sql, 5000, 'g');
   for (const n of [1, 2]) await put(sql, 'A', n);
   await sql`update outbox set relay_parked_at = now() where aggregate_id = 'A'`;
-  expect(await search(outbox, { state: 'parked', limit: 10 }, 0)).toMatchObject({
+  expect(await readOrdered(outbox, { state: 'parked', limit: 10 })).toMatchObject({
     events: [{ state: 'parked' }, { state: 'parked' }],
     next: null,
-    searched: { rows: 2, timedOut: false },
+  });
+  const hurried = () => readOrdered(outbox, { state: 'any', aggregate: 'A', limit: 10 }, { named: true, maxMs: 1 });
+  await sql.begin(async (locking) => {
+    await locking`lock table outbox`;
+    await expect(hurried()).rejects.toMatchObject({ code: 'SEARCH_TOO_SLOW' });
   });
 });
 
@@ -162,6 +239,10 @@ test('parked events are grouped by cause, with what waits behind them, and a cau
   expect((await command('parked')).stdout).toMatch(/^PARKED +BEHIND.*\n3 +3 +\S+ +The event takes # bytes\.\n1 +2/);
   expect((await command('retry', '--cause', 'The event takes # bytes.')).stdout).toMatch(/^Retried 3 events/);
   expect((await ask('parked')).causes).toMatchObject([{ cause: 'Malformed' }]);
+
+  await sql`update outbox set relay_error = '' where relay_parked_at is not null`;
+  expect((await ask('parked')).causes).toMatchObject([{ cause: 'unknown', error: null }]);
+  expect((await command('status')).stdout).toMatch(/behind parked event \S+: No reason was stored\.\n/);
 });
 
 test("one aggregate's events come in their order whatever their states, and a list that is cut says so", async () => {
@@ -209,7 +290,7 @@ test('huge ids and errors are cut, and every time is valid', async () => {
   const [last, first] = ['9999-12-31T23:59:59.999999Z', '0001-01-01T00:00:00.000000Z'];
   expect(events.map(({ createdAt, dueAt }) => [createdAt, dueAt])).toEqual([last, first, last].map((t) => [t, t]));
   expect(events[0].publishedAt).toBeNull();
-  // With no index on the id, it is searched for in slices, which have a time limit and no total.
+  // With no index on the id, it is searched for like a type, with no total.
   expect(await ask('list', { state: 'any', id: 'bc' })).toMatchObject({ events: [{ id: 'bc' }], total: null });
 });
 
@@ -233,7 +314,7 @@ test('list, show and a dry run follow crossed commits, also for a role that can 
   const reader = relayPool(Object.assign(new URL(url), { username: role }).href);
   const { ask } = operatorOf(reader);
 
-  expect(idsOf(await allPages(ask, {}))).toEqual(ids);
+  expect(idsOf(await allPages(ask, { limit: 1 }))).toEqual(ids);
   expect(idsOf(await allPages(ask, { aggregate: 'A', limit: 1 }))).toEqual(ids);
   expect((await ask('aggregate', { aggregate: 'A' })).events.map(({ id }) => id)).toEqual(ids);
   expect(await ask('show', { id: ids[1] })).toMatchObject({
@@ -294,7 +375,7 @@ test('a dry run, and a search of the backlog, read each row a few times, however
     dryRun: async (on) => {
       for (const statement of statements) await on.query(...statement);
     },
-    rare: (on) => search(on, { state: 'pending', type: 'rare', limit: 1 }),
+    rare: (on) => readOrdered(on, { state: 'pending', type: 'rare', limit: 1 }),
     queue: async (on) => readQueue(on, (await findRows(on, { ids: [id] }, 1))[0], 5),
   };
   for (const [name, read] of Object.entries(reads)) {
@@ -321,8 +402,10 @@ test('a time bound spares a search by aggregate the rest of the history', async 
   const since = new Date(Date.now() - 3_600_000).toISOString();
   for (const [state, total] of Object.entries({ published: 1, any: 2, pending: 1 })) {
     const request = { state, aggregate: 'h1', since, limit: 9 };
-    expect(await readAggregate(outbox, request)).toMatchObject({ total });
-    const blocks = await pool.begin((tx) => blocksRead(tx, () => readAggregate(within(tx, outbox), request)));
+    expect(await readOrdered(outbox, request, { named: true })).toMatchObject({ total });
+    const blocks = await pool.begin((tx) =>
+      blocksRead(tx, () => readOrdered(within(tx, outbox), request, { named: true })),
+    );
     expect(blocks, state).toBeLessThan(50);
   }
 });

@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { countRows } from '../../lib/operations/changes/rows.ts';
 import { cleanup } from '../../lib/operations/cleanup/expire.ts';
 import { readLongTransactions } from '../../lib/operations/doctor/activity.ts';
-import { search } from '../../lib/operations/list/search.ts';
+import { readOrdered } from '../../lib/operations/list/ordered.ts';
+import { searchPublished } from '../../lib/operations/list/published.ts';
 import { readAverageLag, readHealth } from '../../lib/operations/status/health.ts';
 import { blocksRead, within } from '../store/blocks.ts';
 import { fill, put } from '../support/outbox.ts';
@@ -35,15 +36,14 @@ test('health, lag, an idle cleanup, a recent replay and the discarded rows read 
   const since = new Date(Date.now() - 600_000).toISOString();
   const recent = (on) => countRows(on, { states: ['published'], since });
   const discarded = (on) => countRows(on, { states: ['discarded'] });
-  const pending = (on) => search(on, { state: 'pending', limit: 2 });
-  const latest = (on) => search(on, { state: 'published', limit: 2 });
+  const pending = (on) => readOrdered(on, { state: 'pending', limit: 2 });
+  const latest = (on) => searchPublished(on, { state: 'published', limit: 2 });
   const reads = [readHealth, readAverageLag, cleanup, recent, discarded, pending, latest];
   for (const analyzed of [false, true]) {
     if (analyzed) await sql`analyze outbox`;
     for (const read of reads) {
       const blocks = await pool.begin((tx) => blocksRead(tx, () => read(within(tx, outbox))));
       expect(blocks, read.name).toBeGreaterThan(0);
-      // Each pending row is looked up in the commit log.
       expect(blocks, read.name).toBeLessThan(read === pending ? 60 : 30);
     }
   }

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { migrateInbox } from '../../lib/consumer/inbox/migrate.ts';
 import { pruneInbox } from '../../lib/consumer/inbox/prune.ts';
-import { readPublished } from '../../lib/operations/rows/published.ts';
+import { readPublished } from '../../lib/operations/published.ts';
 import { LOCATOR } from '../../lib/operations/rows/query.ts';
 import { runInProcess } from '../cli/in-process.ts';
 import { createDatabase } from '../support/database.ts';

@@ -145,6 +145,31 @@ test('a bus deleted and made again between two checks loses nothing', async () =
   expect(names()).toEqual(['A1']);
 });
 
+test.each(['strict', 'relaxed'])(
+  'so does a reply from the time between that comes after the check, in %s order',
+  async (order) => {
+    const { sql, aws, start, names, count } = await createScene();
+    const { open, opened } = gate();
+    let dropped = false;
+    aws.intercept((call) => {
+      if (call.action !== 'PutEvents' || dropped) return;
+      dropped = true;
+      aws.deleteBus('shop');
+      return { holdReply: opened };
+    });
+    await put(sql, 'A', 1);
+    start({ order, lease: '12s' });
+    await expect.poll(() => dropped).toBe(true);
+    aws.skipTime(5000);
+    aws.createBus('shop');
+    await put(sql, 'B', 1);
+    await expect.poll(() => names().length).toBeGreaterThan(1);
+    open();
+    await expect.poll(() => count('published_at is null')).toBe(0);
+    expect(names()).toContain('A1');
+  },
+);
+
 test('a slow check delays marks, but not the next event of an aggregate', async () => {
   const { sql, aws, drain, names, count } = await createScene();
   await fill(sql, 80, `'A'`);

@@ -92,7 +92,7 @@ test('a tenant whose marks fail is not claimed from again until they succeed', a
 test("a quiet tenant's event goes out although the reply to its claim was lost", async () => {
   const { start, write, sources, proxied } = await createTenants(2);
   const proxy = await proxied();
-  start({ ...PATTERN, database: proxy.url });
+  start({ ...PATTERN, database: proxy.url, lease: '1h' });
   await write(2);
   await expect.poll(sources).toEqual(['saas/tenant_2']);
   proxy.onData = (chunk, { toServer, link }) => {

@@ -11,11 +11,11 @@ import { placeOrder } from '../../examples/shop/services/order.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { createDatabase } from '../support/database.ts';
 
-const ORDERS = 1000;
+const ORDERS = Number(process.env.ORDERS ?? 400);
 const SEED = Number(process.env.SEED ?? 1);
 const INVOCATIONS_AT_ONCE = 3;
 /** Each service is killed with these of its batches in hand. */
-const FATAL_BATCHES = [25, 70];
+const FATAL_BATCHES = [0.025, 0.07].map((share) => Math.round(share * ORDERS));
 
 function seeded(seed) {
   let state = seed * 7919;

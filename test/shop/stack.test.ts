@@ -218,7 +218,7 @@ describe('a consumer that keeps order', () => {
 test('every mistake in the props is reported at once', () => {
   const props = { database: {}, sources: [], maxConcurrency: 1, retention: Duration.days(7) };
   expect(() => new OutboxConsumer(new Stack(), 'Billing', props)).toThrow(
-    /database has no address.*databaseName.*bus is missing.*handler is missing.*sources is empty.*maxConcurrency is 1.*retention is 7 days/,
+    /database is wrong.*databaseName.*bus is missing.*handler is missing.*sources is wrong.*maxConcurrency is 1.*retention is 7 days/s,
   );
   const slow = {
     database: {},
@@ -227,7 +227,7 @@ test('every mistake in the props is reported at once', () => {
     handler: { timeout: Duration.minutes(15) },
     maxAttempts: 300,
   };
-  expect(() => new OutboxConsumer(new Stack(), 'Billing', slow)).toThrow(/types need a bus.*is 300: use 1 to 112/);
+  expect(() => new OutboxConsumer(new Stack(), 'Billing', slow)).toThrow(/types need a bus.*is 300: use 1 to 112/s);
 });
 
 test('a bus that a rule of this stack could not listen to is refused', () => {
@@ -236,6 +236,6 @@ test('a bus that a rule of this stack could not listen to is refused', () => {
   const consumerOf = (bus) => () => new OutboxConsumer(stack, `Of${bus.node.id}`, { database: {}, bus });
   expect(consumerOf(imported('eu-west-1:222222222222'))).toThrow('another account or region');
   expect(consumerOf(imported('us-east-1:111111111111'))).toThrow('another account or region');
-  expect(consumerOf(imported('eu-west-1:111111111111'))).toThrow(/^(?!.*bus is)/);
+  expect(consumerOf(imported('eu-west-1:111111111111'))).toThrow(/^(?!.*bus is)/s);
   expect(consumerOf(new CfnEventBus(stack, 'V2', { name: 'bus' }))).toThrow('not a classic bus');
 });

@@ -100,13 +100,14 @@ test('a leased row is still marked after a takeover, the service or VACUUM FULL 
   expect(await count('published_at is not null and coalesce(relay_xid, relay_queue_position) is null')).toBe(2);
 });
 
-test('a lease is a HOT update', async () => {
+test.each([250, 420, 600])('leasing a backlog with payloads of %i bytes writes to no index', async (bytes) => {
   const { sql, outbox } = await createOutbox();
-  await fill(sql, 500, `'k' || g`);
+  await sql`
+    insert into outbox (aggregate_type, aggregate_id, event_type, payload)
+    select 'order', g, 'Placed', json_build_object('name', repeat('x', ${bytes})) from generate_series(1, 200) g`;
   await sql.begin(async (tx) => {
-    expect((await lease(within(tx, outbox))).rows).toHaveLength(500);
-    const [{ hot }] = await tx`select pg_stat_get_xact_tuples_hot_updated('outbox'::regclass)::int as hot`;
-    expect(hot).toBeGreaterThan(300);
+    await lease(within(tx, outbox));
+    expect(await tx`select pg_stat_get_xact_tuples_hot_updated('outbox'::regclass)::int as n`).toEqual([{ n: 200 }]);
   });
 });
 
@@ -209,7 +210,7 @@ test('a replay that the owner hears of during a claim is not left behind the row
     await sql`update outbox set published_at = null, relay_xid = txid_current(),
       relay_queue_position = outbox_relay.draw_sequences(${outbox.layout.counter}::text::regclass, 1, null) + 1
       where published_at is not null`;
-    owner.changed();
+    owner.reread();
     return ownership.claim(request);
   });
   expect((await claim()).names).toEqual(['A2']);

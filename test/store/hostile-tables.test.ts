@@ -1,14 +1,24 @@
 import { expect, test } from 'vitest';
+import { migrate } from '../../lib/install/migrate.ts';
 import { readHealth } from '../../lib/operations/status/health.ts';
+import { openOutbox } from '../../lib/store/open.ts';
 import { Outbox } from '../../lib/store/outbox.ts';
+import { ownCluster } from '../capture/support.ts';
 import { createScene } from '../relay/scene.ts';
-import { createOutbox, fill, put } from '../support/outbox.ts';
+import { createDatabase } from '../support/database.ts';
+import { fill, put, relayPool } from '../support/outbox.ts';
 import { blocksRead, within } from './blocks.ts';
 import { lease, takeOver } from './leases.ts';
 
+// A transaction in any database of the cluster keeps dead index entries alive, and they would be counted.
+const server = ownCluster();
+
 /** One connection, on a table whose statistics date from when it was empty. */
 async function hostileOutbox() {
-  const { sql, outbox: opened } = await createOutbox();
+  const { sql, url } = await createDatabase(server.url);
+  const pool = relayPool(url);
+  await migrate(pool, { table: 'outbox' });
+  const opened = await openOutbox(pool, 'outbox');
   const session = await sql.reserve();
   await session.unsafe(`alter table outbox set (autovacuum_enabled = off); alter table outbox set unlogged;
     alter table outbox_relay.commits set (autovacuum_enabled = off); analyze outbox, outbox_relay.commits`);
@@ -25,7 +35,7 @@ async function hostileOutbox() {
   /** One round of an owner, and its marks. The first entry is given to it as the watch would. */
   async function publish({ owner, claim }, since, rows = 1000) {
     const [{ position }] = await sql`select min(position) as position from outbox_relay.commits where xid >= ${since}`;
-    if (position) owner.log.rewind(position);
+    if (position) owner.logReader.rewind(position);
     return measure(async () => {
       const leased = await claim(rows);
       await leased.mark();
@@ -112,7 +122,7 @@ test('cost stays flat under an old snapshot whose writer is open, with parked ag
   expect(await round('b')).toBeLessThan(before * 2);
 
   await open`commit`;
-  relay.owner.log.rewind((await sql`select max(position) from outbox_relay.commits`)[0].max);
+  relay.owner.logReader.rewind((await sql`select max(position) from outbox_relay.commits`)[0].max);
   expect((await publish(relay, await nextXid())).names).toEqual(['k0late']);
 });
 

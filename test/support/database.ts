@@ -9,10 +9,19 @@ export function client(url, options = {}) {
   return sql;
 }
 
+let sharedAdmin;
+
+/** One connection to the suite's server serves all the tests of a worker. Other servers come and go. */
+function adminOf(serverUrl) {
+  if (serverUrl !== inject('postgresUrl')) return client(serverUrl, { max: 1 });
+  sharedAdmin ??= postgres(serverUrl, { max: 1 });
+  return sharedAdmin;
+}
+
 /** A database of the test's own: empty, or a copy of `template`. */
 export async function createDatabase(serverUrl = inject('postgresUrl'), template = 'template0') {
   const name = `test_${randomBytes(6).toString('hex')}`;
-  const admin = client(serverUrl, { max: 1 });
+  const admin = adminOf(serverUrl);
   const [{ version }] = await admin`select current_setting('server_version_num')::int as version`;
   // The default from PostgreSQL 15 on writes the whole copy to the log, which every replication slot must then read.
   await admin.unsafe(`create database ${name} template ${template} ${version >= 150_000 ? 'strategy file_copy' : ''}`);

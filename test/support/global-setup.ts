@@ -1,10 +1,10 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { chmodSync, existsSync, mkdtempSync, rmSync, statfsSync } from 'node:fs';
+import { freemem, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { migrate } from '../../lib/install/migrate.ts';
 import { connect, disconnect } from '../../lib/postgres/connect.ts';
 import { installNpmPackages, installPgbouncer } from './install.ts';
-import { startPostgres } from './postgres-server.ts';
+import { createClusterTemplate, startPostgres } from './postgres-server.ts';
 
 /** A database that holds the default table. Copying it costs a test far less than migrating. */
 async function createTemplate(serverUrl, name) {
@@ -15,22 +15,47 @@ async function createTemplate(serverUrl, name) {
   return name;
 }
 
+const MEMORY = '/dev/shm';
+/** Twice what the run's databases take. */
+const ROOM_BYTES = 10e9;
+
+function memoryHasRoom() {
+  if (!existsSync(MEMORY)) return false;
+  const { bavail, bsize } = statfsSync(MEMORY);
+  return Math.min(bavail * bsize, freemem()) > ROOM_BYTES;
+}
+
+/** Gives the run temporary directories of its own, because a killed worker or child leaves its folders behind. */
+function useScratchFolders() {
+  const parents = { TMPDIR: tmpdir(), POSTGRES_FOLDERS: memoryHasRoom() ? MEMORY : tmpdir() };
+  const folders = Object.entries(parents).map(([variable, parent]) => {
+    const folder = mkdtempSync(join(parent, 'outbox-tests-'));
+    // Servers run as another user.
+    chmodSync(folder, 0o1777);
+    process.env[variable] = folder;
+    return folder;
+  });
+  return () => {
+    for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+  };
+}
+
 export default async function setup(project) {
   // Here, because test files that share these would race to install them.
   for (const folder of ['lambda', '../producer/orms']) installNpmPackages(join(import.meta.dirname, folder));
   // Anyone else is told the command by the few tests that need it.
   if (process.getuid?.() === 0) installPgbouncer();
+  const removeScratch = useScratchFolders();
+  await createClusterTemplate();
   // Autovacuum would visit each of the suite's hundreds of databases every minute.
   const server = await startPostgres({ autovacuum_naptime: '1d', full_page_writes: 'off' });
+  const tearDown = () => server.stop().finally(removeScratch);
   try {
     project.provide('postgresUrl', server.url);
     project.provide('outboxTemplate', await createTemplate(server.url, 'outbox_template'));
   } catch (error) {
-    await server.stop();
+    await tearDown();
     throw error;
   }
-  // Workers are killed, so the CDK never removes the folders that it makes for itself.
-  const assemblies = mkdtempSync(join(tmpdir(), 'outbox-assemblies-'));
-  project.provide('assemblies', assemblies);
-  return () => server.stop().finally(() => rmSync(assemblies, { recursive: true }));
+  return tearDown;
 }

@@ -9,3 +9,6 @@ export function offlineAws(endpoint = 'http://127.0.0.1:9') {
     CDK_DISABLE_CLI_TELEMETRY: 'true',
   };
 }
+
+/** A command talks only to loopback, and reading a machine's extra certificates would be a quarter of its start. */
+export const commandEnvironment = (env?: object) => ({ ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env });

@@ -1,6 +1,7 @@
 import { inject, onTestFinished } from 'vitest';
 import { connect, disconnect } from '../../lib/postgres/connect.ts';
 import { openOutbox } from '../../lib/store/open.ts';
+import { Outbox } from '../../lib/store/outbox.ts';
 import { createDatabase } from './database.ts';
 
 /** A pool as the relay makes it, closed when the test ends. */
@@ -22,11 +23,20 @@ export function fill(sql, count, aggregate) {
     select ${aggregate}, 'test', jsonb_build_object('name', concat(${aggregate}, '/', g)) from generate_series(1, ${count}) g`);
 }
 
+let firstCopy;
+
+/** Copies of the template differ only in name, so a worker reads the catalogue once, and an unused pool never connects. */
+async function openCopy(pool, name) {
+  firstCopy ??= { name, outbox: await openOutbox(pool, 'outbox') };
+  const { layout, uid } = firstCopy.outbox;
+  return new Outbox(pool, layout, true, uid.replace(firstCopy.name, name));
+}
+
 /** A new database with the default table. `sql` is the service's connection, and `pool` the relay's. */
 export async function createOutbox() {
   const database = await createDatabase(inject('postgresUrl'), inject('outboxTemplate'));
   const pool = relayPool(database.url);
   const count = async (where = 'true') =>
     (await database.sql.unsafe(`select count(*)::int from outbox where ${where}`))[0].count;
-  return { ...database, pool, count, outbox: await openOutbox(pool, 'outbox') };
+  return { ...database, pool, count, outbox: await openCopy(pool, database.name) };
 }

@@ -29,11 +29,14 @@ export function postgresProgram(name) {
   return join(findPrograms(), name);
 }
 
+let postgresUser;
+
 /** Spawn options for programs that refuse to run as root. */
 export function unprivilegedUser() {
   if (process.getuid?.() !== 0) return {};
   const id = (flag) => Number(execFileSync('id', [flag, 'postgres'], { encoding: 'utf8' }));
-  return { uid: id('-u'), gid: id('-g') };
+  postgresUser ??= { uid: id('-u'), gid: id('-g') };
+  return postgresUser;
 }
 
 /** Below the ports that the system hands out, so that no other socket takes it while a server starts or restarts. */
@@ -50,21 +53,42 @@ export async function freePort() {
   return port;
 }
 
+function newFolder() {
+  // Installing the server also makes its user.
+  postgresProgram('initdb');
+  const { uid, gid } = unprivilegedUser();
+  const folder = mkdtempSync(join(process.env.POSTGRES_FOLDERS ?? tmpdir(), 'outbox-postgres-'));
+  if (uid) chownSync(folder, uid, gid);
+  return folder;
+}
+
+async function initialize(folder) {
+  const args = ['-D', folder, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'];
+  await promisify(execFile)(postgresProgram('initdb'), args, { ...unprivilegedUser(), cwd: folder });
+}
+
+/** Makes a cluster for later ones to copy, which costs a fraction of initdb. They then share a system identifier. */
+export async function createClusterTemplate() {
+  const folder = newFolder();
+  await initialize(folder);
+  process.env.POSTGRES_TEMPLATE = folder;
+}
+
 /**
  * Starts a throwaway cluster on loopback. `settings` are lines of postgresql.conf, and `env` is added to the server's
  * environment. Given a `primary`, it is its standby.
  */
 export async function startPostgres(settings = {}, primary = undefined, env = {}) {
-  const initdb = postgresProgram('initdb');
+  const folder = newFolder();
   const user = unprivilegedUser();
-  const folder = mkdtempSync(join(tmpdir(), 'outbox-postgres-'));
-  if (user.uid) chownSync(folder, user.uid, user.gid);
+  const template = process.env.POSTGRES_TEMPLATE;
   const run = (program, ...args) =>
     promisify(execFile)(program, ['-D', folder, ...args], { ...user, cwd: folder, env: { ...process.env, ...env } });
   const control = (...args) => run(postgresProgram('pg_ctl'), '-l', join(folder, 'server.log'), '-w', ...args);
 
   if (primary) await run(postgresProgram('pg_basebackup'), '-d', primary.url, '-R', '-c', 'fast', '--no-sync');
-  else await run(initdb, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync');
+  else if (template) await promisify(execFile)('cp', ['-R', `${template}/.`, folder], user);
+  else await initialize(folder);
   const port = await freePort();
   const configuration = {
     port,

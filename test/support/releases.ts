@@ -1,8 +1,9 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
+import { commandEnvironment } from './offline-aws.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
 /** Inside node_modules, so that a release finds today's dependencies. */
@@ -35,32 +36,49 @@ function inlineFiles(work) {
   execFileSync(process.execPath, ['--import', 'tsx', '--input-type=module', '--eval', script], { cwd: work });
 }
 
+function build(work) {
+  const common = {
+    absWorkingDir: work,
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    splitting: true,
+    platform: 'node',
+    format: 'esm',
+  };
+  const library = ['lib/consumer/index.ts', 'lib/saga/index.ts'];
+  buildSync({ ...common, entryPoints: library, outdir: 'dist/lib', packages: 'external' });
+  // With their dependencies inside, the programs start in half the time.
+  buildSync({
+    ...common,
+    entryPoints: {
+      'bin/outbox-relay': 'bin/outbox-relay.ts',
+      'lambdas/migration/index': 'lambdas/migration.ts',
+      'lambdas/relay/index': 'lambdas/relay.ts',
+    },
+    outdir: 'dist',
+    chunkNames: 'bin/[name]-[hash]',
+    minifyWhitespace: true,
+    mainFields: ['module', 'main'],
+    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
+  });
+}
+
 /**
- * Builds a release from the git history, once, and fails in a shallow clone. The folder has the release's bin, lib and
- * lambdas, its command as dist/bin/outbox-relay.mjs, and dist/lib/consumer/index.mjs and dist/lib/saga/index.mjs.
+ * Builds a release from the git history, once, and fails in a shallow clone. The folder's dist has
+ * bin/outbox-relay.mjs, and an index.mjs in lib/consumer, lib/saga, lambdas/migration and lambdas/relay.
  */
 export function releaseFolder(version) {
   const { commit, paths, prepare } = RELEASES[version];
-  const folder = join(CACHE, `outbox-relay-${version}`);
+  const folder = join(CACHE, `outbox-relay-${commit}`);
   if (existsSync(folder)) return folder;
   const archive = ['archive', commit, 'bin', 'lib', 'lambdas', 'package.json', ...paths];
-  const input = execFileSync('git', archive, { cwd: ROOT, maxBuffer: 2 ** 26 });
+  const { status, stdout: input } = spawnSync('git', archive, { cwd: ROOT, maxBuffer: 2 ** 26 });
+  if (status !== 0) throw new Error(`The tests build ${version} from commit ${commit}. Run them in a full git clone.`);
   mkdirSync(CACHE, { recursive: true });
   const work = mkdtempSync(`${folder}-`);
   execFileSync('tar', ['-x', '-C', work], { input });
   prepare(work);
-  buildSync({
-    absWorkingDir: work,
-    entryPoints: ['bin/outbox-relay.ts', 'lib/consumer/index.ts', 'lib/saga/index.ts'],
-    outdir: 'dist',
-    outExtension: { '.js': '.mjs' },
-    bundle: true,
-    splitting: true,
-    packages: 'external',
-    platform: 'node',
-    format: 'esm',
-    chunkNames: 'bin/[name]-[hash]',
-  });
+  build(work);
   try {
     renameSync(work, folder);
   } catch (error) {
@@ -74,7 +92,7 @@ export function releaseFolder(version) {
 /** Starts a release's command. `done` gives its exit code and all that it printed. */
 export function startRelease(version, args, env) {
   const command = join(releaseFolder(version), 'dist/bin/outbox-relay.mjs');
-  const child = spawn(process.execPath, [command, ...args], { env: { ...process.env, ...env } });
+  const child = spawn(process.execPath, [command, ...args], { env: commandEnvironment(env) });
   let output = '';
   for (const stream of [child.stdout, child.stderr]) {
     stream.on('data', (text) => {

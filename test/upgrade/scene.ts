@@ -1,6 +1,6 @@
 import { expect, onTestFinished } from 'vitest';
+import { runInProcess } from '../cli/in-process.ts';
 import { standIn } from '../destinations/fixtures.ts';
-import { runCommand } from '../support/command.ts';
 import { createDatabase } from '../support/database.ts';
 import { runRelease, startRelease } from '../support/releases.ts';
 
@@ -33,7 +33,7 @@ export async function createScene(version, serverUrl = undefined) {
       return running;
     },
     async command(line) {
-      const { code, stdout, stderr } = await runCommand(line.split(' '), env);
+      const { code, stdout, stderr } = await runInProcess(line.split(' '), env);
       // 2 means done, with parked events.
       expect([0, 2], stderr).toContain(code);
       return stdout;

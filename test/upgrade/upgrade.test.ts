@@ -100,7 +100,8 @@ test.each([
 test("the order holds when an ORM's migration has added the new columns first", async () => {
   const scene = await createScene('0.2.0');
   await scene.old('migrate');
-  await scene.sql`alter table outbox add relay_xid bigint default txid_current(), add relay_queue_position bigint`;
+  await scene.sql`alter table outbox add relay_xid bigint default txid_current(), add relay_queue_position bigint,
+    add relay_insert_order bigint, add relay_commit_position bigint`;
   await storeEveryState(scene, scene.old, scene.startOld);
   await scene.command('migrate');
   await expectEveryState(scene, scene.command);

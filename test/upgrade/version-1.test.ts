@@ -10,8 +10,8 @@ import { migrate } from '../../lib/install/migrate.ts';
 import { runRelay } from '../../lib/run.ts';
 import { defineSaga } from '../../lib/saga/index.ts';
 import { openOutbox } from '../../lib/store/open.ts';
+import { runInProcess } from '../cli/in-process.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
-import { runCommand } from '../support/command.ts';
 import { client, createDatabase } from '../support/database.ts';
 import { relayPool } from '../support/outbox.ts';
 import { postgresProgram } from '../support/postgres-server.ts';
@@ -33,7 +33,7 @@ async function restoreFixture() {
   return {
     ...{ url, sql, pool, standIn, env },
     async command(line) {
-      const { code, stderr } = await runCommand(line.split(' '), env);
+      const { code, stderr } = await runInProcess(line.split(' '), env);
       // 2 means done, with parked events.
       expect([0, 2], stderr).toContain(code);
     },
@@ -79,7 +79,7 @@ test.each([
 test('only a table that the relay created gets a fillfactor', async () => {
   const { sql, pool } = await restoreFixture();
   for (const table of ['outbox', 'adopted']) await migrate(pool, { table });
-  expect(await sql`select relname from pg_class where 'fillfactor=50' = any(reloptions)`).toEqual([
+  expect(await sql`select relname from pg_class where 'fillfactor=45' = any(reloptions)`).toEqual([
     { relname: 'outbox' },
   ]);
 });
@@ -120,8 +120,8 @@ test('cleanup writes the archive that 0.1.0 wrote of the same rows', async () =>
 
   const timeless = (key, text) => [key.replace(/day=[\d-]+\/\w+/, ''), text.replace(/\d{4}-[\d-]+T[\d:.]+/g, '')];
   const old = JSON.parse(readFileSync(join(import.meta.dirname, 'version-1-archive.json'), 'utf8'));
-  // Every column is archived, and two have been added since.
-  const added = String.raw`,\"relay_xid\":null,\"relay_queue_position\":null`;
+  // Every column is archived, and four have been added since.
+  const added = String.raw`,\"relay_xid\":null,\"relay_queue_position\":null,\"relay_insert_order\":null,\"relay_commit_position\":null`;
   const parse = ([key, text]) => [key, text.trim().split('\n').sort().map(JSON.parse)];
   expect(
     [...standIn.objects].map(([key, { body }]) =>

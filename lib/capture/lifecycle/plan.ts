@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type MigrateOptions, normalised } from '../../install/migrate.ts';
-import { type Change, change, creationsOf } from '../../install/plan/change.ts';
+import { type Change, change, missingObjects } from '../../install/plan/change.ts';
 import type { Additions } from '../../install/plan/state.ts';
 import { type FoundTable, findTable, placeFor } from '../../postgres/catalogue.ts';
 import type { Queryable } from '../../postgres/connect.ts';
@@ -13,6 +13,7 @@ import {
   lookupIndexes,
   namesOf,
   objectsOf,
+  outboxTableOf,
   registerCapture,
   SHARED_OBJECTS,
 } from '../schema/objects.ts';
@@ -23,7 +24,15 @@ import { findSource, readCapture } from '../state.ts';
 export function captureMigration(number: number, options: MigrateOptions): MigrateOptions {
   const { grantTo, role, signal } = options;
   const additions = (sql: Queryable): Promise<Additions> => planCapture(sql, number, normalised(options));
-  return { table: namesOf(number).table, commitOrder: true, grantTo, role, signal, additions };
+  return {
+    table: namesOf(number).table,
+    newTable: outboxTableOf(number),
+    commitOrder: true,
+    grantTo,
+    role,
+    signal,
+    additions,
+  };
 }
 
 /** The table's capture, or else a free number. A schema-only dump copies all of a capture but its row: that is used again. */
@@ -43,7 +52,7 @@ export async function chooseNumber(sql: Queryable, table: string): Promise<numbe
 /** Each stage reads what the one before it has made. `migrate` plans again until nothing is left. */
 async function planCapture(sql: Queryable, number: number, options: MigrateOptions): Promise<Additions> {
   const found = await findTable(sql, options.table);
-  const objects = await creationsOf(sql, [...SHARED_OBJECTS, ...objectsOf(number)]);
+  const objects = await missingObjects(sql, [...SHARED_OBJECTS, ...objectsOf(number)]);
   if ((await findCaptureNumber(sql, options.table)) === undefined) {
     return { changes: [...objects, ...(await planRegistration(sql, number, found, options))] };
   }
@@ -91,7 +100,7 @@ async function planUpdate(sql: Queryable, number: number, { mapping }: MigrateOp
         !keepsBytes &&
         `alter table ${names.table} alter payload type bytea using convert_to(payload, 'UTF8')`,
     ]),
-    ...(table.partitioned ? await creationsOf(sql, [lookupIndexes(number)]) : []),
+    ...(table.partitioned ? await missingObjects(sql, [lookupIndexes(number)]) : []),
   ];
   return { changes, privileges: capturePrivileges(number, table, source) };
 }

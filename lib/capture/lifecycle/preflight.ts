@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { OutboxError } from '../../errors.ts';
 import { assertMeantToCreate, assertOldRowsDecided, refuseErrors } from '../../install/checks/preflight.ts';
-import { findStrayStatuses, type Scan } from '../../install/checks/rows.ts';
+import { findStrayStatuses } from '../../install/checks/rows.ts';
 import { markerDefault, readFacts } from '../../install/checks/table.ts';
 import { type MigrateOptions, normalised } from '../../install/migrate.ts';
 import { findTable, placeFor } from '../../postgres/catalogue.ts';
-import type { Sql } from '../../postgres/connect.ts';
+import type { Scan, Sql } from '../../postgres/connect.ts';
 import { findRegistration } from '../../store/registry.ts';
 import { captureNumberOf, findCaptureNumber } from '../../table/captured.ts';
 import { Layout } from '../../table/layout.ts';
@@ -36,6 +36,6 @@ export async function preflight(sql: Sql, options: MigrateOptions): Promise<stri
   // A new row that the marker calls published is passed over for good, and so is an old one that it does not call pending.
   const hazards = markerDefault(await readFacts(sql, layout, [table.oid]), { layout });
   if (isDeepStrictEqual(layout.mapping, stored?.mapping)) return refuseErrors(hazards);
-  await checkStatusValues(sql, table, table.oid, layout.mapping);
+  await checkStatusValues(scan, table, table.oid, layout.mapping);
   return refuseErrors([...hazards, ...(await findStrayStatuses(layout, scan))]);
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { codeOf, OutboxError } from '../../errors.ts';
-import { lockMigrations, retryWhileBusy, runAll } from '../../install/apply/locks.ts';
+import { runAll, withMigrationLock } from '../../install/apply/locks.ts';
 import type { Table } from '../../postgres/catalogue.ts';
 import type { Sql } from '../../postgres/connect.ts';
 import { sleep } from '../../waiting.ts';
@@ -34,8 +34,7 @@ export async function startSlot(
   await sql`update outbox_relay.captures set phase = 'starting' where number = ${number}`;
   try {
     await dropSlot(sql, capture.slot, options.signal);
-    await retryWhileBusy(sql, capture.source, async (tx) => {
-      await lockMigrations(tx, options.role);
+    await withMigrationLock(sql, { table: capture.source, role: options.role }, async (tx) => {
       const publication = capture.published ? [] : createPublication(number, table);
       await runAll(tx, [...publication, ...[names.table, names.processed].map(advanceIdentity)]);
     });

@@ -1,12 +1,13 @@
 import { OutboxError } from '../../errors.ts';
-import { retryWhileBusy, runAll } from '../../install/apply/locks.ts';
+import { runAll, withMigrationLock } from '../../install/apply/locks.ts';
+import { dropStatements } from '../../install/plan/change.ts';
 import { removeOutbox } from '../../install/uninstall.ts';
-import { dropStatements } from '../../postgres/schema-objects.ts';
 import { readBinding } from '../../store/binding.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { captureNumberOf } from '../../table/captured.ts';
 import { objectsOf, SHARED_OBJECTS } from '../schema/objects.ts';
 import { exclusively } from '../sessions.ts';
+import { markSent } from '../source/mark-sent.ts';
 import { readCapture } from '../state.ts';
 import { captureTheRest } from '../stream/background.ts';
 import { dropSlot } from './slot.ts';
@@ -52,7 +53,8 @@ export async function uninstallCapture(outbox: Outbox, number: number): Promise<
   const { layout } = outbox;
   await stopCapture(outbox);
   await exclusively(outbox.sql, undefined, async (sql) => {
-    const { source, names, phase, superseded } = await readCapture(sql, number);
+    const capture = await readCapture(sql, number);
+    const { source, names, phase, superseded } = capture;
     if (phase !== 'stopped')
       throw new OutboxError('TABLE_BUSY', 'Capture was switched on again meanwhile.', 'Run the command again.');
     const unpublished = await sql.unsafe(
@@ -66,7 +68,8 @@ export async function uninstallCapture(outbox: Outbox, number: number): Promise<
         `Publish them with "outbox-relay run --drain --table ${superseded ? names.table : source} --source ${bound.source} --to ${bound.to}", or discard them, and then run uninstall again.`,
       );
     }
-    await retryWhileBusy(sql, names.table, async (tx) => {
+    await markSent(sql, capture);
+    await withMigrationLock(sql, { table: names.table }, async (tx) => {
       const others = await tx`select from outbox_relay.captures where number <> ${number}`;
       const objects = [...(others.count === 0 ? SHARED_OBJECTS : []), ...objectsOf(number)];
       await runAll(tx, [`delete from outbox_relay.captures where number = ${number}`, ...dropStatements(objects)]);

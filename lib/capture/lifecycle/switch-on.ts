@@ -7,7 +7,7 @@ import { openOutbox } from '../../store/open.ts';
 import { findCaptureNumber } from '../../table/captured.ts';
 import { Layout } from '../../table/layout.ts';
 import { exclusively } from '../sessions.ts';
-import { type Capture, findSource, lossOf, readCapture, slotLost } from '../state.ts';
+import { type Capture, findSource, lossOf, notStreaming, readCapture, slotLost } from '../state.ts';
 import { captureMigration, chooseNumber } from './plan.ts';
 import { preflight } from './preflight.ts';
 import { assertReady } from './readiness.ts';
@@ -32,8 +32,15 @@ export async function switchOn(pool: Sql, options: SwitchOnOptions): Promise<Mig
     const { outcome } = await migrate(sql, captureMigration(number, options));
     if (outcome === 'unfinished') return outcome;
     if (owner !== undefined) {
+      // A deployment that stops capture ceases to own it. So this was stopped by hand, as for a Blue/Green move.
+      const suspended = await sql`select from outbox_relay.captures
+        where number = ${number} and phase = 'stopped' and owners <> '{}'`;
       await sql`update outbox_relay.captures set owners = array_remove(owners, ${owner}::text) || ${owner}::text
         where number = ${number}`;
+      if (suspended.count > 0) {
+        options.onProgress?.(notStreaming(await readCapture(sql, number)).message);
+        return outcome;
+      }
     }
     // If the table was empty, whatever it holds by the time of the snapshot is new.
     const existing = options.existing ?? (outcome === 'created' || outcome === 'adopted' ? 'publish' : undefined);

@@ -1,15 +1,14 @@
+import { isUpToDate, relationExists, type SchemaObject } from '../../install/plan/change.ts';
 import { onTable, type Privilege, rowPrivileges } from '../../install/schema/privileges.ts';
 import type { Table, TableName } from '../../postgres/catalogue.ts';
 import { identifier, literal } from '../../postgres/quote.ts';
-import { relationExists, type SchemaObject } from '../../postgres/schema-objects.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { capturedTable } from '../../table/captured.ts';
+import { column, defaultTable } from '../../table/default-table.ts';
 import type { SourceMapping } from '../source/mapping.ts';
 
-const captures1 = sqlFile(import.meta.url, 'captures-1.sql');
-const captures2 = sqlFile(import.meta.url, 'captures-2.sql');
-const tables1 = sqlFile<keyof Names | 'primaryKey'>(import.meta.url, 'tables-1.sql');
-const tables2 = sqlFile<keyof Names | 'digest'>(import.meta.url, 'tables-2.sql');
+const createTables = sqlFile<keyof Names>(import.meta.url, 'tables.sql');
+const createKept = sqlFile<keyof Names | 'digest'>(import.meta.url, 'kept.sql');
 
 /** One capture's objects, which the SQL files describe. No name needs quoting. */
 export interface Names {
@@ -42,43 +41,60 @@ export function hashOf(values: readonly string[]): string {
 /** Identifies the event in a row of the relay's table, after that row is gone. */
 export const DIGEST = hashOf(['event_type', 'aggregate_type', 'aggregate_id', 'payload']);
 
-const exists = (name: string, column?: string): string => relationExists({ schema: 'outbox_relay', name }, column);
+const own = (name: string): TableName => ({ schema: 'outbox_relay', name });
+
+/**
+ * The relay's outbox table. No column refuses a value, because one refused row would stop the stream. Like our other
+ * tables it has a primary key, without which a publication for all tables would fail its updates and deletes.
+ */
+export function outboxTableOf(number: number): Table {
+  const usual = defaultTable(capturedTable(number));
+  const lenient = usual.columns.map(({ name, type, filledBy }) =>
+    column(name, type === 'timestamptz' ? type : 'text', !filledBy),
+  );
+  const columns = [...lenient, column('number', 'bigint', false), column('source_key', 'text[]', true)];
+  return { ...usual, columns, primaryKey: ['number'], unique: ['number'] };
+}
 
 /** Shared by all captures of a database. */
 export const SHARED_OBJECTS: readonly SchemaObject[] = [
   {
     purpose: 'create the list of captures',
-    exists: exists('captures'),
-    create: captures1(),
+    exists: relationExists(own('captures')),
+    statements: [sqlFile(import.meta.url, 'captures.sql')()],
     drop: 'drop table outbox_relay.captures',
   },
-  { purpose: 'track partitions', exists: exists('captures', 'checked_partitions'), create: captures2() },
+  {
+    purpose: 'upgrade the list of captures from 0.1.0',
+    exists: isUpToDate(own('captures'), 'checked_partitions'),
+    statements: [
+      "alter table outbox_relay.captures add checked_partitions jsonb not null default '[]', add attached_with_rows text",
+    ],
+  },
   {
     // Finding any outbox reads this list, also as a role that got its privileges before the first capture.
     purpose: 'let the roles that may use the schema read the list of captures',
-    exists: `exists (select from pg_class c join pg_namespace n on n.oid = relnamespace
-  where nspname = 'outbox_relay' and relname = 'captures' and has_table_privilege('public', c.oid, 'select'))`,
-    create: 'grant select on outbox_relay.captures to public;',
+    exists: relationExists(own('captures'), "has_table_privilege('public', c.oid, 'select')"),
+    statements: ['grant select on outbox_relay.captures to public;'],
   },
 ];
 
 /** What one capture adds to its outbox table. */
 export function objectsOf(number: number): SchemaObject[] {
   const names = namesOf(number);
-  const values = { ...names, primaryKey: `${capturedTable(number).name}_pkey`, digest: DIGEST };
+  const kept = createKept({ ...names, digest: DIGEST });
   return [
     {
-      purpose: 'fit the table for capture',
-      exists: exists(`spent_${number}`),
-      create: tables1(values),
-      drop: `drop table ${names.table}, ${names.processed};
+      purpose: 'create the record of what was captured',
+      exists: relationExists(own(`spent_${number}`)),
+      statements: [createTables(names), kept],
+      drop: `drop table ${names.table}, ${names.processed}, ${names.kept};
 drop function ${names.processed}_note, ${names.asText}, ${names.asKey}`,
     },
     {
-      purpose: 'track the rows that cleanup keeps',
-      exists: exists(`spent_${number}`, 'published_at'),
-      create: tables2(values),
-      drop: `drop table ${names.kept}`,
+      purpose: 'upgrade the record of what was captured from 0.1.0',
+      exists: isUpToDate(own(`spent_${number}`), 'published_at'),
+      statements: [`alter table ${names.processed} add published_at timestamptz`, kept],
     },
   ];
 }
@@ -88,9 +104,11 @@ export function lookupIndexes(number: number): SchemaObject {
   const { processed, kept } = namesOf(number);
   return {
     purpose: 'index the events that cleanup has removed, so as to know a row that moves to another partition',
-    exists: exists(`kept_${number}_hashes_idx`),
-    create: `create index on ${processed} using hash (id);
-create index on ${kept} using gin (hashes) with (fastupdate = off);`,
+    exists: relationExists(own(`kept_${number}_hashes_idx`)),
+    statements: [
+      `create index on ${processed} using hash (id)`,
+      `create index on ${kept} using gin (hashes) with (fastupdate = off)`,
+    ],
   };
 }
 

@@ -45,7 +45,7 @@ export async function copyExisting(pool: Sql, capture: Capture, table: Table, op
       // One message, so that a broken connection cannot leave part of it to run outside the snapshot.
       await copier.unsafe(`${begin}; ${copy}; commit`).simple();
       copied += rows.filter(({ pending }) => pending).length;
-      options.onProgress?.(`Copied ${copied} rows that were already in the table.`);
+      options.onProgress?.(`Copied ${copied} of the rows that were already in the table.`);
     }
   }
   const { signal } = options;

@@ -107,23 +107,37 @@ export class SourceSql {
    * by the id and contents. Rows that cleanup has kept are known only by `keptHashes`.
    */
   get moved(): string {
-    return `select from (${this.known}) known where known.id = ${this.storedId} and ${this.holdsEvent('known')}`;
+    return this.movedAmong(this.known());
   }
 
   /** Whether capture has yet to see the row. It is worded for a whole table, which it joins by hashing. */
   unseen(options?: { evenIfUpdated: boolean }): string {
     const kept = `(select unnest(hashes) as hash from ${this.source.names.kept}) kept`;
+    const notKept = this.keptHashes.map((hash) => `not exists (select from ${kept} where kept.hash = ${hash})`);
+    return [this.notAmong(this.known(), options), ...notKept].join(' and ');
+  }
+
+  /** As `unseen`, where only copies that meet `condition` count, with those that cleanup has deleted. */
+  uncopied(condition: string): string {
+    return this.notAmong(this.known(condition, 'skipped_at is null'));
+  }
+
+  private notAmong(known: string, options?: { evenIfUpdated: boolean }): string {
     const matches = [
-      `select from (${this.known} offset 0) known where known.source_key = ${this.key} and ${this.holdsEvent('known', options)}`,
-      ...this.keptHashes.map((hash) => `select from ${kept} where kept.hash = ${hash}`),
-      ...(this.mapped.table.partitioned ? [this.moved] : []),
+      `select from (${known} offset 0) known where known.source_key = ${this.key} and ${this.holdsEvent('known', options)}`,
+      ...(this.mapped.table.partitioned ? [this.movedAmong(known)] : []),
     ];
     return matches.map((query) => `not exists (${query})`).join(' and ');
   }
 
-  private get known(): string {
+  private movedAmong(known: string): string {
+    return `select from (${known}) known where known.id = ${this.storedId} and ${this.holdsEvent('known')}`;
+  }
+
+  private known(copies = 'true', entries = 'true'): string {
     const { table, processed } = this.source.names;
-    return `select source_key, id, ${DIGEST} as digest from ${table} union all select source_key, id, digest from ${processed}`;
+    return `select source_key, id, ${DIGEST} as digest from ${table} where ${copies}
+      union all select source_key, id, digest from ${processed} where ${entries}`;
   }
 
   private eventBy({ mapping, decodesBytes }: SourceMapping): Event {

@@ -1,9 +1,8 @@
-import type { Sql } from '../../postgres/connect.ts';
+import { PREPARED, type Sql } from '../../postgres/connect.ts';
 
 /** The driver copies a parameter twice, so a larger value is sent ahead, in pieces that the session's settings hold. */
 const LARGEST_PARAMETER = 4 * 2 ** 20;
 const PIECE_BYTES = 2 ** 18;
-const PREPARED = { prepare: true };
 
 /** A statement's text value number `index`, from 0. It takes two parameters: itself, or else the names of its pieces. */
 export function valueSql(index: number): string {

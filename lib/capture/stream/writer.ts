@@ -1,5 +1,5 @@
 import { codeOf } from '../../errors.ts';
-import type { Sql } from '../../postgres/connect.ts';
+import { PREPARED, type Sql } from '../../postgres/connect.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { lsnText, type Position } from '../position.ts';
 import { closeSessions, openSession } from '../sessions.ts';
@@ -9,7 +9,6 @@ import { Pieces } from './pieces.ts';
 
 const storePosition = sqlFile(import.meta.url, 'store-position.sql');
 const NOT_NULL_VIOLATION = '23502';
-const PREPARED = { prepare: true };
 /** A `varchar` parameter is sent as the bytes that it is given, since a value may be longer than any string. */
 const TYPES = { utf8: { to: 1043, from: [], serialize: (bytes: Buffer) => bytes, parse: String } };
 /** A plan that was made while the table was empty must not scan it once it has grown. A batch fits in `work_mem`. */
@@ -36,7 +35,7 @@ export class Writer {
     this.session = openSession(
       pool,
       { ...PLANS, tcp_keepalives_idle: `${silenceMs}ms` },
-      { ...PREPARED, types: TYPES },
+      { prepare: true, types: TYPES },
     );
   }
 

@@ -5,10 +5,10 @@ import { parseAddress, STACK_ADDRESS_PATTERN, STACK_ADDRESSES } from '../../dest
 import { OutboxError } from '../../errors.ts';
 import { bucketName, matching, setting, trueOrFalse } from '../../settings.ts';
 import { mappingSchema } from '../../table/mapping.ts';
-import { isPoolerHost, RESOURCE_ID } from '../database-props.ts';
+import { connectionRules, RESOURCE_ID } from '../database-props.ts';
 import { ENDPOINT_SERVICES } from '../endpoints.ts';
-import { destinationConflicts } from '../relay/destination.ts';
-import { conflictsOf, deploymentSettings, object, whole } from '../relay/settings.ts';
+import type { Rule } from '../mistakes.ts';
+import { deploymentRules, deploymentSettings, object, whole } from '../relay/settings.ts';
 
 export const like = (pattern: RegExp, what: string, example: string): z.ZodString =>
   matching(pattern, `use ${what}, such as ${example}`);
@@ -157,55 +157,39 @@ export const entrySchema = object({
 /** An entry as it is written, where any key may come from `defaults` or an environment. */
 export const partialEntry = entrySchema.extend({ vpc: vpc.partial(), database: database.partial() }).partial();
 
-/** Keys that are wrong together, each with its fix. `entry` may have other mistakes, so that all are reported at once. */
-export function entryConflicts(entry: z.input<typeof partialEntry>): [key: string, message: string][] {
-  const { vpc, payloadBucket, archiveBucket } = entry;
-  const { host, secretArn, iamUser, resourceId, sslmode, securityGroupId, caFile } = entry.database ?? {};
-  const hostname = typeof host === 'string' ? host : '';
+/** The keys of the props that `connectionRules` names. */
+const KEYS: Record<string, string> = {
+  database: 'database.host',
+  secret: 'database.secretArn',
+  sslmode: 'database.sslmode',
+  certificateAuthority: 'database.caFile',
+};
+
+/** Each rule names a key. `entry` may have other mistakes, so that all are reported at once. */
+export function entryRules(entry: z.input<typeof partialEntry>, certificateAuthority: string | undefined): Rule[] {
+  const { vpc, capture, payloadBucket, archiveBucket } = entry;
+  const { host, secretArn: secret, iamUser, resourceId, sslmode, securityGroupId } = entry.database ?? {};
+  const connection = { host, secret, iamUser, sslmode, certificateAuthority, vpc, capture, needsVpc: securityGroupId };
   const { endpoints, subnetIds, routeTableIds } = vpc ?? {};
   const createsS3 = endpoints === 'create' || (Array.isArray(endpoints) && endpoints.includes('s3'));
   const usesS3 = payloadBucket !== false || archiveBucket;
-  const rules: [broken: unknown, key: string, message: string][] = [
-    [entry.database && !secretArn === !iamUser, 'database.secretArn', 'give either secretArn or iamUser'],
+  const address = to.safeParse(entry.to).data;
+  return [
+    ...deploymentRules(entry, address ? parseAddress(address) : undefined),
+    ...connectionRules(connection).map(([broken, prop, remedy]): Rule => [broken, KEYS[prop] ?? prop, remedy]),
     [iamUser && !resourceId, 'database.resourceId', 'iamUser needs the RDS resource id, such as db-ABCDEFGHIJKL01234'],
-    [sslmode === 'disable' && (iamUser || caFile), 'database.sslmode', 'iamUser and caFile need TLS, so remove this'],
     [
-      sslmode === 'disable' && !vpc,
-      'database.sslmode',
-      'with no vpc the password would cross the internet, so remove this',
-    ],
-    [!vpc && securityGroupId, 'vpc', 'database.securityGroupId needs a VPC, so give one or remove that'],
-    [
-      vpc && !securityGroupId && /\.rds\..*amazonaws\./.test(hostname),
+      vpc && !securityGroupId && typeof host === 'string' && /\.rds\..*amazonaws\./.test(host),
       'database.securityGroupId',
       "use the id of the database's security group, which must admit the functions",
     ],
-    [
-      entry.capture && isPoolerHost(hostname),
-      'database.host',
-      "capture needs the server's own host, not a proxy or pooler",
-    ],
     [entry.alarmEmail && entry.alarmTopicArn, 'alarmEmail', 'subscribe it to alarmTopicArn, or remove that'],
-    [
-      entry.payloadBucketKeyArn && !payloadBucket,
-      'payloadBucket',
-      'payloadBucketKeyArn is the key of a bucket of yours, so name it',
-    ],
-    [
-      entry.archiveBucketKeyArn && !archiveBucket,
-      'archiveBucket',
-      'archiveBucketKeyArn is the key of a bucket of yours, so name it',
-    ],
+    [entry.payloadBucketKeyArn && !payloadBucket, 'payloadBucket', 'name the bucket that payloadBucketKeyArn is for'],
+    [entry.archiveBucketKeyArn && !archiveBucket, 'archiveBucket', 'name the bucket that archiveBucketKeyArn is for'],
     [
       createsS3 && usesS3 && subnetIds && routeTableIds?.length !== subnetIds.length,
       'vpc.routeTableIds',
       'the S3 endpoint needs each subnet\'s route table, in the order of subnetIds, such as ["rtb-0123456789abcdef0"]',
     ],
-  ];
-  const address = to.safeParse(entry.to).data;
-  return [
-    ...conflictsOf(entry),
-    ...(address ? destinationConflicts(parseAddress(address), entry) : []),
-    ...rules.flatMap(([broken, ...conflict]) => (broken ? [conflict] : [])),
   ];
 }

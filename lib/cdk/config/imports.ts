@@ -1,5 +1,6 @@
 import { Annotations, Stack, Token } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import { EventBus } from 'aws-cdk-lib/aws-events';
 import { type IKey, Key } from 'aws-cdk-lib/aws-kms';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { DatabaseInstance } from 'aws-cdk-lib/aws-rds';
@@ -7,10 +8,12 @@ import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
+import { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct, IConstruct } from 'constructs';
+import { parseAddress } from '../../destinations/address.ts';
 import { OutboxError } from '../../errors.ts';
 import { createFunctionGroup } from '../database-access.ts';
-import { importDestination } from '../relay/destination.ts';
+import type { Destination } from '../relay/destination.ts';
 import type { OutboxRelayProps } from '../relay/props.ts';
 import type { OutboxConfig } from './read.ts';
 
@@ -121,6 +124,21 @@ function importDatabase(
     secret: secret('Secret', config.secretArn),
     migrationSecret: secret('MigrationSecret', config.migrationSecretArn),
   };
+}
+
+function importDestination(scope: Construct, to: string): Destination {
+  const address = parseAddress(to);
+  if (address.kind === 'sns') return Topic.fromTopicArn(scope, 'Topic', address.arn);
+  if (address.kind === 'eventbridgev2') return { eventBusV2Arn: address.arn };
+  if (address.kind === 'sqs') {
+    const { url: queueUrl, region, account, name: resource } = address;
+    const queueArn = Stack.of(scope).formatArn({ service: 'sqs', region, account, resource });
+    return Queue.fromQueueAttributes(scope, 'Queue', { queueUrl, queueArn });
+  }
+  const { bus } = address as typeof address & { kind: 'eventbridge' };
+  return bus.startsWith('arn:')
+    ? EventBus.fromEventBusArn(scope, 'Bus', bus)
+    : EventBus.fromEventBusName(scope, 'Bus', bus);
 }
 
 function alarmTopicOf(scope: Construct, { alarmTopicArn, alarmEmail }: OutboxConfig): ITopic | undefined {

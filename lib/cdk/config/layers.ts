@@ -1,9 +1,5 @@
 import { valueAt } from '../../settings.ts';
-
-export type Path = readonly PropertyKey[];
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+import { isObject, type Path } from '../mistakes.ts';
 
 /** Objects whose keys are overridden one by one. Anything else, a mapping too, is replaced whole. */
 const MERGED = ['vpc', 'database', 'alarmThresholds', 'tags'];

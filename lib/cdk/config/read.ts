@@ -4,11 +4,10 @@ import type * as z from 'zod';
 import { messageOf, OutboxError, printable } from '../../errors.ts';
 import { readJsonFile } from '../../json-file.ts';
 import { valueAt } from '../../settings.ts';
-import { type Mapping, readMappingFile } from '../../table/mapping.ts';
-import { certificateMistake } from '../database-props.ts';
-import { entryConflicts, entrySchema, secretArn } from './entry-schema.ts';
-import { isObject, Layers, type Path } from './layers.ts';
-import { Mistakes } from './mistakes.ts';
+import { isPlaceholder, type Mapping, readMappingFile } from '../../table/mapping.ts';
+import { isObject, Mistakes, type Path } from '../mistakes.ts';
+import { entryRules, entrySchema, secretArn } from './entry-schema.ts';
+import { Layers } from './layers.ts';
 import { configSchema, stackOptions } from './schema.ts';
 
 export type OutboxConfig = Omit<z.output<typeof entrySchema>, 'mapping'> & {
@@ -28,14 +27,17 @@ interface Source {
   readonly environment?: string;
 }
 
+/** Of any key that the file may have. */
+const MAX_DEPTH = 8;
+
 const keysOf = (value: unknown): string[] => (isObject(value) ? Object.keys(value) : []);
 
 /** Reads outbox.config.json and the files that it names. Throws one error that lists every mistake in any environment. */
 export function readConfig(path: string, environment?: string): Config {
   const file = readJsonFile(path, 'config file');
-  const mistakes = new Mistakes(path, file);
-  mistakes.addPlaceholders();
-  for (const issue of configSchema.safeParse(file).error?.issues ?? []) mistakes.addIssue(issue);
+  const mistakes = new Mistakes(file);
+  for (const place of placeholdersIn(file)) mistakes.add(place, 'replace the placeholder');
+  mistakes.addIssues(configSchema.safeParse(file).error);
   const names = keysOf(valueAt(file, ['environments']));
   const configs = new Map(
     (names.length > 0 ? names : [undefined]).map((name) => [
@@ -44,13 +46,21 @@ export function readConfig(path: string, environment?: string): Config {
     ]),
   );
   checkEnvironmentsApart(configs, mistakes);
-  mistakes.throwIfAny();
+  mistakes.throwIfAny(path);
 
   const config = configs.get(environment);
   if (config) return config;
   const problem = environment === undefined ? 'has environments' : `has no environment ${JSON.stringify(environment)}`;
   const choose = `Choose one of ${printable(names.join(', '))}: "-c environment=NAME" for cdk, "--environment NAME" for template.`;
   throw new OutboxError('BAD_SETTING', `${path} ${problem}.`, names.length > 0 ? choose : 'Leave the environment out.');
+}
+
+/** Some keys take any text, so their schemas would let a placeholder through. */
+function placeholdersIn(value: unknown, place: Path = []): Path[] {
+  if (isPlaceholder(value)) return [place];
+  if (place.length > MAX_DEPTH || typeof value !== 'object' || value === null) return [];
+  const members = Array.isArray(value) ? [...value.entries()] : Object.entries(value);
+  return members.flatMap(([key, member]) => placeholdersIn(member, [...place, key]));
 }
 
 /** The result is whole only if no mistake was found. */
@@ -92,7 +102,6 @@ function readEntry(entry: Layers, { path, mistakes, environment }: Source): Outb
     // The values that are present have been checked where they are written.
     if (keys[0] !== 'mapping' && valueAt(entry.value, keys) === undefined) report(keys, message);
   }
-  for (const [key, message] of entryConflicts(entry.value)) report(key.split('.'), message);
 
   function readNamedFile<Content>(keys: Path, read: (path: string) => Content): Content | undefined {
     const name = valueAt(entry.value, keys);
@@ -104,9 +113,7 @@ function readEntry(entry: Layers, { path, mistakes, environment }: Source): Outb
   }
   const mapping = readNamedFile(['mapping'], readMappingFile) ?? (data?.mapping as Mapping | undefined);
   const pem = readNamedFile(['database', 'caFile'], (file) => readFileSync(file, 'utf8').trim());
-  const host = valueAt(entry.value, ['database', 'host']);
-  const certificate = typeof host === 'string' && certificateMistake(host, pem);
-  if (certificate) report(['database', 'caFile'], certificate);
+  for (const [broken, key, remedy] of entryRules(entry.value, pem)) if (broken) report(key.split('.'), remedy);
   return data && { ...data, mapping, certificateAuthority: pem };
 }
 

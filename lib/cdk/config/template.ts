@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CliCredentialsStackSynthesizer, type Stack } from 'aws-cdk-lib';
 import { OutboxError } from '../../errors.ts';
-import { NAMED_AT_DEPLOYMENT } from '../stack-name.ts';
+import { NAMED_AT_DEPLOYMENT } from '../relay/outbox-relay.ts';
 import { createApp } from './app.ts';
 import { type Config, readConfig } from './read.ts';
 import { createStacks } from './stacks.ts';
@@ -33,12 +33,7 @@ export function writeTemplate({ config: path, out, environment, stack: wanted }:
   assertNoLookup(config);
   const outdir = mkdtempSync(join(tmpdir(), 'outbox-template-'));
   try {
-    const app = createApp({
-      outdir,
-      analyticsReporting: false,
-      autoSynth: false,
-      context: CONTEXT,
-    });
+    const app = createApp({ outdir, analyticsReporting: false, autoSynth: false, context: CONTEXT });
     const stacks = createStacks(app, config, () => ({ synthesizer: new CliCredentialsStackSynthesizer() }));
     const stack = choose(stacks, wanted);
     const { template, messages } = app.synth().getStackArtifact(stack.artifactId);

@@ -1,13 +1,12 @@
 import { Duration } from 'aws-cdk-lib';
-import { type Alarm, type AlarmProps, Metric } from 'aws-cdk-lib/aws-cloudwatch';
+import { type Alarm, Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { ID_REUSED_METRIC, METRIC_NAMESPACE } from '../../metrics.ts';
-import { connectAlarmTopic } from '../alarm-topic.ts';
-import { above, notifyingAlarm } from '../alarms.ts';
-import { givenUp } from '../cleanup.ts';
+import { above, alarmsOf } from '../alarms.ts';
+import { givenUp } from '../schedules.ts';
 import type { OutboxConsumerProps } from './props.ts';
 import { secondsBetweenAttempts } from './queues.ts';
 import type { Subscription } from './subscription.ts';
@@ -32,15 +31,10 @@ interface Watched extends Construct {
   readonly logGroup: ILogGroup;
 }
 
-const holds = (queue: Queue): AlarmProps => above(queue.metricApproximateNumberOfMessagesVisible(), 0);
-
-/** Each description is read in an email, so it names what to look at first. */
 export function createConsumerAlarms(consumer: Watched, props: OutboxConsumerProps): ConsumerAlarms {
   const { handler, alarmTopic, maxAge = Duration.minutes(15) } = props;
   const { queue, deadLetterQueue, subscription, cleanupFunction, logGroup } = consumer;
-  connectAlarmTopic(consumer, alarmTopic);
-  const alarm = (id: string, condition: AlarmProps, meaning: string, first: string): Alarm =>
-    notifyingAlarm(consumer, id, { alarmDescription: `${meaning} First ${first}`, ...condition }, alarmTopic);
+  const alarm = alarmsOf(consumer, alarmTopic);
   const searchLog = (text: string): string => `search the log of the function ${handler.functionName} for "${text}"`;
 
   const checkSubscriber = `check that the subscriber ${subscription?.subscriber.name} may send to its queue, then turn on its log.`;
@@ -55,7 +49,7 @@ export function createConsumerAlarms(consumer: Watched, props: OutboxConsumerPro
   return {
     deadLetters: alarm(
       'DeadLettersAlarm',
-      holds(deadLetterQueue),
+      above(deadLetterQueue.metricApproximateNumberOfMessagesVisible(), 0),
       'Events could not be applied, or a saga is stuck.',
       `${searchLog('An event failed')}. Fix the cause, then redrive the queue ${deadLetterQueue.queueName}.`,
     ),

@@ -8,14 +8,14 @@ import { Construct } from 'constructs';
 import { DEFAULT_INBOX, inboxTables } from '../../consumer/inbox/tables.ts';
 import { PAYLOAD_BUCKET_VARIABLE } from '../../consumer/large-payloads.ts';
 import { type Environment, toEnvironment } from '../../lambda/settings.ts';
-import { scheduleCleanup, schedulerRole } from '../cleanup.ts';
 import { DatabaseAccess } from '../database-access.ts';
-import { withDurationsAsText } from '../duration.ts';
 import { bundledFunction, createLogGroup } from '../function.ts';
 import { allowReadingObjects } from '../grants.ts';
 import { Migration } from '../migration.ts';
+import { asText, checkProps } from '../mistakes.ts';
+import { CLEANUP_MINUTES, schedule, schedulerRole } from '../schedules.ts';
 import { type ConsumerAlarms, createConsumerAlarms } from './alarms.ts';
-import { checkConsumerProps, type OutboxConsumerProps } from './props.ts';
+import { consumerRules, type OutboxConsumerProps } from './props.ts';
 import { createQueues } from './queues.ts';
 import { Subscription } from './subscription.ts';
 
@@ -43,7 +43,7 @@ export class OutboxConsumer extends Construct {
     private readonly props: OutboxConsumerProps,
   ) {
     super(scope, id);
-    checkConsumerProps(Stack.of(this), id, props);
+    checkProps(`OutboxConsumer "${id}"`, props, consumerRules(Stack.of(this), props));
     const { bus, sources, types, handler, inbox: table = DEFAULT_INBOX, retention, maxAttempts } = props;
     // Refuses a bad name now, and not halfway through a deployment.
     inboxTables(table);
@@ -70,7 +70,10 @@ export class OutboxConsumer extends Construct {
       this.eventSource.node.addDependency(this.migration.resource);
     }
     if (retention !== 'forever') {
-      this.cleanupFunction = this.createCleanup({ ...settings, ...toEnvironment(withDurationsAsText({ retention })) });
+      this.cleanupFunction = this.createCleanup({
+        ...settings,
+        ...toEnvironment({ retention: asText<string | undefined>(retention) }),
+      });
     }
     this.alarms = createConsumerAlarms(this, props);
   }
@@ -99,7 +102,7 @@ export class OutboxConsumer extends Construct {
       environment,
     });
     if (this.migration) cleanup.node.addDependency(this.migration.resource);
-    scheduleCleanup(this, 'Schedule', cleanup, schedulerRole(this, 'ScheduleRole'));
+    schedule(this, 'Schedule', schedulerRole(this, 'ScheduleRole'), cleanup, CLEANUP_MINUTES);
     return cleanup;
   }
 }

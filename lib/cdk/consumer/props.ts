@@ -3,8 +3,9 @@ import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import { OutboxError } from '../../errors.ts';
-import { type DatabaseProps, databaseMistakes } from '../database-props.ts';
+import { alarmTopicRule } from '../alarms.ts';
+import { type DatabaseProps, databaseRules } from '../database-props.ts';
+import type { Rule } from '../mistakes.ts';
 import { mostAttempts, QUEUE_DAYS } from './queues.ts';
 
 export interface OutboxConsumerProps extends DatabaseProps {
@@ -39,39 +40,37 @@ export interface OutboxConsumerProps extends DatabaseProps {
   readonly alarmTopic?: ITopic;
 }
 
-/** Reports every mistake in `props` at once. */
-export function checkConsumerProps(stack: Stack, id: string, props: OutboxConsumerProps): void {
-  const { bus, handler, sources, types, retention, maxAttempts, maxConcurrency } = props;
-  const outside = (name: string, value: number | undefined, least: number, most: number): string | false =>
-    value !== undefined &&
-    !(Number.isInteger(value) && value >= least && value <= most) &&
-    `${name} is ${value}: use ${least} to ${most}`;
-  const mistakes = [
-    ...databaseMistakes(props),
-    bus !== false && busMistake(bus, stack),
-    !handler && 'handler is missing: give your function',
-    bus !== false && !sources?.length && 'sources is empty: name the source of each outbox to listen to',
-    bus === false && (sources || types) && 'sources and types need a bus: a queue gets all that its relay sends',
-    types?.length === 0 && 'types is empty: name some, or leave it out to take all',
-    outside('maxAttempts', maxAttempts, 1, mostAttempts(handler)),
-    outside('maxConcurrency', maxConcurrency, 2, 1000),
-    typeof retention === 'object' &&
-      retention.toDays({ integral: false }) <= QUEUE_DAYS &&
-      `retention is ${retention.toHumanString()}: use more than the ${QUEUE_DAYS} days that a repeat can wait in the queue`,
-  ].filter(Boolean);
-  if (mistakes.length > 0) {
-    throw new OutboxError('BAD_SETTING', `OutboxConsumer "${id}": ${mistakes.join('; ')}.`, 'Correct these props.');
-  }
-}
-
-function busMistake(bus: Exclude<OutboxConsumerProps['bus'], false>, { account, region }: Stack): string | false {
-  if (!bus) return 'bus is missing: give the bus that the relay publishes to, or false for a queue with no bus';
-  if ('eventBusV2Arn' in bus) return false;
-  // A rule names its bus by name alone, so with these it would listen to some other bus, and hear nothing.
-  if (!bus.eventBusName) return 'bus is not a classic bus: give a V2 bus as { eventBusV2Arn }';
-  const places = [Token.compareStrings(bus.env.account, account), Token.compareStrings(bus.env.region, region)];
-  return (
-    places.includes(TokenComparison.DIFFERENT) &&
-    'bus is in another account or region: forward its events to a bus here'
-  );
+export function consumerRules(stack: Stack, props: OutboxConsumerProps): Rule[] {
+  const { bus, handler, sources, types, retention } = props;
+  const range = (prop: 'maxAttempts' | 'maxConcurrency', least: number, most: number): Rule => {
+    const value = props[prop] ?? least;
+    return [!(Number.isInteger(value) && value >= least && value <= most), prop, `use ${least} to ${most}`];
+  };
+  // A rule names its bus by name alone, so with a V2 bus or one elsewhere it would listen to another, and hear nothing.
+  const classic = bus && !('eventBusV2Arn' in bus) ? bus : undefined;
+  const isElsewhere = (key: 'account' | 'region'): boolean =>
+    Token.compareStrings(classic?.env?.[key] ?? stack[key], stack[key]) === TokenComparison.DIFFERENT;
+  const isBrief = typeof retention === 'object' && retention.toDays({ integral: false }) <= QUEUE_DAYS;
+  return [
+    ...databaseRules(props),
+    alarmTopicRule(stack, props.alarmTopic),
+    [!bus && bus !== false, 'bus', 'give the bus that the relay publishes to, or false for a queue with no bus'],
+    [classic && !classic.eventBusName, 'bus', 'it is not a classic bus, so give a V2 bus as { eventBusV2Arn }'],
+    [
+      isElsewhere('account') || isElsewhere('region'),
+      'bus',
+      'it is in another account or region, so forward its events here',
+    ],
+    [!handler, 'handler', 'give your function'],
+    [bus !== false && !sources?.length, 'sources', 'name the source of each outbox to listen to'],
+    [
+      bus === false && (sources || types),
+      'bus',
+      'sources and types need a bus, as a queue gets all that is sent to it',
+    ],
+    [types?.length === 0, 'types', 'name some, or leave it out to take all'],
+    range('maxAttempts', 1, mostAttempts(handler)),
+    range('maxConcurrency', 2, 1000),
+    [isBrief, 'retention', `use more than the ${QUEUE_DAYS} days that a repeat can wait in the queue`],
+  ];
 }

@@ -2,6 +2,7 @@ import { CfnOutput, Duration, Stack } from 'aws-cdk-lib';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import { OutboxError } from '../../errors.ts';
 import { toEnvironment } from '../../lambda/settings.ts';
 import { type BundledFunctionProps, bundledFunction } from '../function.ts';
 import { allow } from '../grants.ts';
@@ -45,15 +46,21 @@ export class Admin extends Construct {
         outbox: name,
         look: this.lookFunction.functionArn,
         change: this.changeFunction.functionArn,
-        ...(this.repairFunction && { repair: this.repairFunction.functionArn }),
-        ...(this.eraseFunction && { erase: this.eraseFunction.functionArn }),
+        repair: this.repairFunction?.functionArn,
+        erase: this.eraseFunction?.functionArn,
       }),
     });
   }
 
-  grant(grantee: IGrantable, functions: readonly IFunction[]): Grant {
+  /** Every right includes looking. */
+  grant(grantee: IGrantable, right: 'look' | 'change' | 'repair' | 'erase'): Grant {
+    const own = this[`${right}Function`];
+    if (!own) {
+      const problem = `OutboxRelay "${this.node.scope?.node.id}" has no right to ${right}.`;
+      throw new OutboxError('BAD_SETTING', problem, `Set ${right} to true.`);
+    }
     allow(grantee, ['cloudformation:DescribeStacks'], [Stack.of(this).stackId]);
-    const resourceArns = functions.map(({ functionArn }) => functionArn);
+    const resourceArns = [...new Set([this.lookFunction, own])].map(({ functionArn }) => functionArn);
     return Grant.addToPrincipal({ grantee, actions: ['lambda:InvokeFunction'], resourceArns });
   }
 }

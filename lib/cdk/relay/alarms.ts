@@ -8,13 +8,12 @@ import {
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { CAPTURE_LAG_LIMIT_SECONDS, RETAINED_WAL_LIMIT_BYTES } from '../../capture/status.ts';
 import type { MetricName } from '../../metrics.ts';
-import { connectAlarmTopic } from '../alarm-topic.ts';
-import { notifyingAlarm } from '../alarms.ts';
-import { cleanupInterval, givenUp } from '../cleanup.ts';
-import type { Pace } from './pace.ts';
-import type { AlarmThresholds } from './props.ts';
+import { isPattern } from '../../table/pattern.ts';
+import { above, alarmsOf } from '../alarms.ts';
+import { givenUp } from '../schedules.ts';
+import { paceOf } from './pace.ts';
+import type { DeploymentSettings } from './settings.ts';
 
 export interface OutboxAlarms {
   readonly stale: Alarm;
@@ -32,47 +31,45 @@ export interface OutboxAlarms {
   readonly captureLag?: Alarm;
 }
 
-interface AlarmOptions {
-  readonly metric: (name: MetricName) => Metric;
-  readonly pace: Pace;
-  /** The flags by which the command finds this outbox. */
-  readonly flags: string;
+export interface Watched extends Construct {
   readonly cleanupFunction?: IFunction;
-  readonly captures: boolean;
-  readonly hasPattern: boolean;
-  readonly topic?: ITopic;
-  readonly thresholds?: AlarmThresholds;
+  metric(name: MetricName): Metric;
 }
 
-export function createAlarms(scope: Construct, options: AlarmOptions): OutboxAlarms {
-  const { metric, pace, flags, cleanupFunction, captures, topic } = options;
-  const { parkedEvents = 0, retainedWalBytes = RETAINED_WAL_LIMIT_BYTES } = options.thresholds ?? {};
-  connectAlarmTopic(scope, topic);
-  // A description is read in an email, so it must stand alone.
-  const alarm = (id: string, command: string, meaning: string, condition: AlarmProps): Alarm => {
-    const alarmDescription = `${meaning} First run: outbox-relay ${command} ${flags}`;
-    return notifyingAlarm(scope, id, { alarmDescription, ...condition }, topic);
-  };
+/** `flags` are those by which the command finds this outbox. */
+export function createAlarms(
+  relay: Watched,
+  settings: DeploymentSettings,
+  flags: string,
+  topic?: ITopic,
+): OutboxAlarms {
+  const { interval, staleSeconds, lagSeconds, captureSeconds } = paceOf(settings);
+  const { parkedEvents, retainedWalBytes } = settings.alarmThresholds;
+  const create = alarmsOf(relay, topic);
+  const alarm = (id: string, condition: AlarmProps, meaning: string, command = 'status'): Alarm =>
+    create(id, condition, meaning, `run: outbox-relay ${command} ${flags}`);
   // A gauge that stops arriving keeps its alarm's state: silence must not read as recovery.
   const gauge = (name: MetricName, threshold = 0): AlarmProps => ({
-    metric: metric(name),
-    threshold,
+    ...above(relay.metric(name), threshold),
     datapointsToAlarm: 1,
     evaluationPeriods: 2,
     treatMissingData: TreatMissingData.IGNORE,
   });
   const sustained = (name: MetricName, threshold = 0): AlarmProps => ({
-    metric: metric(name),
-    threshold,
+    ...above(relay.metric(name), threshold),
     datapointsToAlarm: 3,
     evaluationPeriods: 5,
-    treatMissingData: TreatMissingData.NOT_BREACHING,
   });
+  const silence = {
+    metric: relay.metric('PendingCount').with({ statistic: 'SampleCount' }),
+    comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+    threshold: 1,
+    evaluationPeriods: 3,
+    treatMissingData: TreatMissingData.BREACHING,
+  };
+  // A new tenant's table is unserved for a while, until it is migrated or adopted.
+  const longUnserved = { ...gauge('UnservedTables'), datapointsToAlarm: 10, evaluationPeriods: 10 };
 
-  const stale = `Events have waited over ${pace.staleSeconds} s to be published.`;
-  const silent = 'The relay reports nothing: it is not running, or cannot reach the database.';
-  const lag = `Events keep going out more than ${pace.lagSeconds} s late.`;
-  const errors = 'Calls to the destination or the database keep failing.';
   const parked = 'An event cannot be sent, and holds back the later ones of its aggregate.';
   const cleanup = 'Cleanup keeps failing or has fallen behind, so the table is growing.';
   const unserved =
@@ -80,34 +77,24 @@ export function createAlarms(scope: Construct, options: AlarmOptions): OutboxAla
   const wal = `The replication slot retains over ${Math.round(retainedWalBytes / 2 ** 20)} MiB of WAL, which can fill the database's disk.`;
   const slotLost = 'The replication slot is gone, so new events are not being captured.';
   const captureLag = 'Capture has fallen behind the WAL, so new events are not reaching the outbox.';
-  const captureSeconds = CAPTURE_LAG_LIMIT_SECONDS + pace.idleSeconds;
   return {
-    stale: alarm('StaleAlarm', 'status', stale, gauge('StaleCount')),
-    silent: alarm('SilentAlarm', 'status', silent, {
-      metric: metric('PendingCount').with({ statistic: 'SampleCount' }),
-      comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
-      threshold: 1,
-      evaluationPeriods: 3,
-      treatMissingData: TreatMissingData.BREACHING,
+    stale: alarm('StaleAlarm', gauge('StaleCount'), `Events have waited over ${staleSeconds} s to be published.`),
+    silent: alarm(
+      'SilentAlarm',
+      silence,
+      'The relay reports nothing: it is not running, or cannot reach the database.',
+    ),
+    lag: alarm('LagAlarm', sustained('RelayLag', lagSeconds), `Events keep going out more than ${lagSeconds} s late.`),
+    errors: alarm('ErrorsAlarm', sustained('PublishErrors'), 'Calls to the destination or the database keep failing.'),
+    parked: alarm('ParkedAlarm', gauge('ParkedCount', parkedEvents), parked, 'list --parked'),
+    ...(relay.cleanupFunction && {
+      cleanup: alarm('CleanupAlarm', givenUp(relay.cleanupFunction, interval), cleanup, 'doctor'),
     }),
-    lag: alarm('LagAlarm', 'status', lag, sustained('RelayLag', pace.lagSeconds)),
-    errors: alarm('ErrorsAlarm', 'status', errors, sustained('PublishErrors')),
-    parked: alarm('ParkedAlarm', 'list --parked', parked, gauge('ParkedCount', parkedEvents)),
-    ...(cleanupFunction && {
-      cleanup: alarm('CleanupAlarm', 'doctor', cleanup, givenUp(cleanupFunction, cleanupInterval(pace.interval))),
-    }),
-    ...(options.hasPattern && {
-      // A new tenant's table is unserved for a while, until it is migrated or adopted.
-      unserved: alarm('UnservedAlarm', 'status', unserved, {
-        ...gauge('UnservedTables'),
-        datapointsToAlarm: 10,
-        evaluationPeriods: 10,
-      }),
-    }),
-    ...(captures && {
-      retainedWal: alarm('WalAlarm', 'status', wal, gauge('RetainedWalBytes', retainedWalBytes)),
-      slotLost: alarm('SlotAlarm', 'doctor', slotLost, gauge('SlotLost')),
-      captureLag: alarm('CaptureAlarm', 'status', captureLag, gauge('CaptureLag', captureSeconds)),
+    ...(isPattern(settings.table) && { unserved: alarm('UnservedAlarm', longUnserved, unserved) }),
+    ...(settings.capture && {
+      retainedWal: alarm('WalAlarm', gauge('RetainedWalBytes', retainedWalBytes), wal),
+      slotLost: alarm('SlotAlarm', gauge('SlotLost'), slotLost, 'doctor'),
+      captureLag: alarm('CaptureAlarm', gauge('CaptureLag', captureSeconds), captureLag),
     }),
   };
 }

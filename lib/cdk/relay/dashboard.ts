@@ -2,18 +2,15 @@ import { Duration, Stack } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import type { MetricName } from '../../metrics.ts';
-import type { OutboxAlarms } from './alarms.ts';
+import type { OutboxAlarms, Watched } from './alarms.ts';
 import type { Pace } from './pace.ts';
 
 const ID = 'OutboxDashboard';
 const FULL_WIDTH = 24;
 
-interface DashboardSection {
-  readonly name: string;
-  readonly metric: (name: MetricName) => cloudwatch.Metric;
+interface Shown extends Watched {
+  readonly outboxName: string;
   readonly alarms: OutboxAlarms;
-  readonly pace: Pace;
   readonly logGroup: ILogGroup;
 }
 
@@ -35,7 +32,9 @@ export class OutboxDashboard extends cloudwatch.Dashboard {
     );
   }
 
-  addOutbox({ name, metric, alarms, pace, logGroup }: DashboardSection): void {
+  addOutbox(relay: Shown, pace: Pace): this {
+    const { outboxName: name, alarms, logGroup } = relay;
+    const metric = relay.metric.bind(relay);
     const graph = (title: string, left: cloudwatch.IMetric[], line?: number): cloudwatch.GraphWidget =>
       new cloudwatch.GraphWidget({
         title,
@@ -72,5 +71,6 @@ export class OutboxDashboard extends cloudwatch.Dashboard {
         width: FULL_WIDTH,
       }),
     );
+    return this;
   }
 }

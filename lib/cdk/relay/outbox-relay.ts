@@ -1,4 +1,4 @@
-import { CfnOutput, Duration, RemovalPolicy, Stack, Stage } from 'aws-cdk-lib';
+import { Aws, CfnOutput, Duration, RemovalPolicy, Stack, Stage } from 'aws-cdk-lib';
 import { type Dashboard, Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
 import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
@@ -6,28 +6,30 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { OutboxError } from '../../errors.ts';
-import { toEnvironment } from '../../lambda/settings.ts';
+import { destinationServices } from '../../destinations/address.ts';
+import { migrationOptions, toEnvironment, type Values } from '../../lambda/settings.ts';
 import { METRIC_DIMENSION, METRIC_NAMESPACE, METRICS, type MetricName } from '../../metrics.ts';
 import { settings as outboxSettings } from '../../settings.ts';
 import { isPattern } from '../../table/pattern.ts';
 import { DatabaseAccess } from '../database-access.ts';
 import type { EndpointService } from '../endpoints.ts';
 import { type BundledFunctionProps, bundledFunction, createLogGroup } from '../function.ts';
-import { allow, allowReadingObjects, allowWritingObjects } from '../grants.ts';
+import { allow, allowListing, allowReadingObjects, allowWritingObjects } from '../grants.ts';
 import { Migration } from '../migration.ts';
-import { stackNameOf } from '../stack-name.ts';
+import { Schedules } from '../schedules.ts';
 import { Admin } from './admin.ts';
 import { createAlarms, type OutboxAlarms } from './alarms.ts';
-import { checkProps, warnOfSource } from './check.ts';
+import { settingsOf, warnOfSource } from './check.ts';
 import { OutboxDashboard } from './dashboard.ts';
-import { type Route, routeTo } from './destination.ts';
+import { allowInspecting, allowSending, type Route, routeTo } from './destination.ts';
 import { type Pace, paceOf } from './pace.ts';
 import { createPayloadBucket } from './payload-bucket.ts';
 import type { OutboxRelayProps } from './props.ts';
-import { Schedules } from './schedules.ts';
 import type { DeploymentSettings } from './settings.ts';
 import { sourcePatterns } from './sources.ts';
+
+/** A context key, set for a template that whoever deploys it gives a name. */
+export const NAMED_AT_DEPLOYMENT = 'outbox-relay:namedAtDeployment';
 
 /** Publishes one outbox table, or all that match a pattern, to one destination. A stack can hold several. */
 export class OutboxRelay extends Construct implements IConnectable {
@@ -66,11 +68,12 @@ export class OutboxRelay extends Construct implements IConnectable {
       .findAll()
       .filter((other): other is OutboxRelay => other instanceof OutboxRelay && other !== this);
     const taken = others.filter((other) => Stack.of(other) === stack).map(({ outboxName }) => outboxName);
-    this.settings = checkProps(this, props, taken);
+    this.settings = settingsOf(this, props, taken);
     this.outboxName = this.settings.name;
     warnOfSource(this, this.settings, new Map(others.map((other) => [other, other.settings])));
-    this.dimension = `${stackNameOf(this)}/${this.outboxName}`;
-    this.flags = `--stack ${stackNameOf(this)} --outbox ${this.outboxName}`;
+    const stackName = this.node.tryGetContext(NAMED_AT_DEPLOYMENT) ? Aws.STACK_NAME : stack.stackName;
+    this.dimension = `${stackName}/${this.outboxName}`;
+    this.flags = `--stack ${stackName} --outbox ${this.outboxName}`;
     this.pace = paceOf(this.settings);
     this.route = routeTo(props.destination, props.destinationKey);
 
@@ -79,7 +82,7 @@ export class OutboxRelay extends Construct implements IConnectable {
     this.logGroup = createLogGroup(this, props.logRetention, logRemoval);
     const { payloadBucket = createPayloadBucket(this, this.settings.payloadRetention, props.removalPolicy) } = props;
     this.payloadBucket = payloadBucket || undefined;
-    const services: EndpointService[] = [this.route.endpoint];
+    const services: EndpointService[] = destinationServices(this.route.to);
     if (props.migrationSecret) services.push('secretsmanager');
     if (this.payloadBucket || props.archiveBucket) services.push('s3');
     this.access = new DatabaseAccess(this, 'Access', props, services);
@@ -89,22 +92,14 @@ export class OutboxRelay extends Construct implements IConnectable {
     this.relayFunction = this.createRelay();
     this.cleanupFunction = this.settings.retention === 'forever' ? undefined : this.createCleanup();
     this.admin = this.createAdmin();
-    const { pace, relayFunction, cleanupFunction, logGroup, flags } = this;
+    const { relayFunction, cleanupFunction, pace } = this;
     const { workers, table, migrate } = this.settings;
-    const hasPattern = isPattern(table);
-    const migration = hasPattern && migrate !== false ? this.migration : undefined;
+    const migration = isPattern(table) && migrate ? this.migration : undefined;
     this.schedules = new Schedules(this, 'Schedules', { relayFunction, cleanupFunction, migration, workers, ...pace });
 
-    const metric = (name: MetricName): Metric => this.metric(name);
-    const captures = props.capture !== undefined;
-    const { alarmTopic: topic, alarmThresholds: thresholds } = props;
-    this.alarms = createAlarms(this, { metric, pace, flags, cleanupFunction, captures, hasPattern, topic, thresholds });
+    this.alarms = createAlarms(this, this.settings, this.flags, props.alarmTopic);
     this.alarms.silent.node.addDependency(this.schedules);
-    if (props.dashboard !== false) {
-      const dashboard = OutboxDashboard.of(this);
-      dashboard.addOutbox({ name: this.outboxName, metric, alarms: this.alarms, pace, logGroup });
-      this.dashboard = dashboard;
-    }
+    this.dashboard = this.settings.dashboard ? OutboxDashboard.of(this).addOutbox(this, pace) : undefined;
   }
 
   metric(name: MetricName, options?: MetricOptions): Metric {
@@ -120,22 +115,22 @@ export class OutboxRelay extends Construct implements IConnectable {
 
   /** Allows `status`, `list`, `show` and `doctor` with `--stack`. `show` prints payloads. */
   grantLook(grantee: IGrantable): Grant {
-    return this.admin.grant(grantee, [this.admin.lookFunction]);
+    return this.admin.grant(grantee, 'look');
   }
 
   /** Allows every command with `--stack`, except replacing a payload and erasing. */
   grantChange(grantee: IGrantable): Grant {
-    return this.admin.grant(grantee, [this.admin.lookFunction, this.admin.changeFunction]);
+    return this.admin.grant(grantee, 'change');
   }
 
   /** Allows looking, and `retry ID --payload FILE`, which changes what consumers receive. Needs the prop `repair`. */
   grantRepair(grantee: IGrantable): Grant {
-    return this.grantOptional(grantee, 'repair', this.admin.repairFunction);
+    return this.admin.grant(grantee, 'repair');
   }
 
   /** Allows looking, and `erase`, which cannot be undone. Needs the prop `erase`. */
   grantErase(grantee: IGrantable): Grant {
-    return this.grantOptional(grantee, 'erase', this.admin.eraseFunction);
+    return this.admin.grant(grantee, 'erase');
   }
 
   /** Lets a consumer fetch the payloads that were too large to travel in their events. */
@@ -143,32 +138,20 @@ export class OutboxRelay extends Construct implements IConnectable {
     allowReadingObjects(grantee, this.payloadBucket);
   }
 
-  private grantOptional(grantee: IGrantable, prop: string, admin: IFunction | undefined): Grant {
-    if (admin) return this.admin.grant(grantee, [this.admin.lookFunction, admin]);
-    throw new OutboxError(
-      'BAD_SETTING',
-      `OutboxRelay "${this.node.id}" has no right to ${prop}.`,
-      `Set ${prop} to true.`,
-    );
-  }
-
   private createMigration(): Migration {
-    const { mapping, existing, capture, commitOrder, migrate, adoptMatches, repair, erase } = this.settings;
-    const own = { mapping: JSON.stringify(mapping), existing, capture, commitOrder, migrate, adoptMatches, repair };
-    const { environment: settings, ...shared } = this.functionProps({ ...own, erase, flags: this.flags });
+    const { mapping, table } = this.settings;
+    const own = { ...this.pick(migrationOptions), mapping: JSON.stringify(mapping), flags: this.flags };
+    const { environment: settings, ...shared } = this.functionProps(own);
     const secret = this.props.migrationSecret;
+    const environment = toEnvironment({ name: this.dimension, table, migrationSecret: secret?.secretArn });
     const migration = new Migration(this, 'Migration', {
       ...shared,
       bundle: 'migration',
       secret,
       settings,
-      environment: toEnvironment({
-        name: this.dimension,
-        table: this.settings.table,
-        migrationSecret: secret?.secretArn,
-      }),
+      environment,
     });
-    this.route.grantInspect(migration.function);
+    allowInspecting(migration.function, this.route);
     new CfnOutput(this, 'State', {
       description: `How the outbox ${this.outboxName} stood when it was last deployed`,
       value: migration.resource.getAttString('State'),
@@ -191,8 +174,8 @@ export class OutboxRelay extends Construct implements IConnectable {
       timeout: this.pace.timeout,
       memorySize,
     });
-    this.route.grantInspect(relay);
-    this.route.grantSend(relay, sourcePatterns(this.settings.source, this.settings.table));
+    allowInspecting(relay, this.route);
+    allowSending(relay, this.route, sourcePatterns(this.settings.source, this.settings.table));
     allowWritingObjects(relay, this.payloadBucket);
     // New code must not run on the old schema, nor a new stack before it has been held for cutover.
     relay.node.addDependency(this.migration.resource);
@@ -214,36 +197,31 @@ export class OutboxRelay extends Construct implements IConnectable {
   }
 
   private createAdmin(): Admin {
-    const admin = new Admin(this, 'Admin', {
-      ...this.functionProps(),
-      name: this.outboxName,
-      repair: this.props.repair,
-      erase: this.props.erase,
-    });
-    for (const grantee of [admin.lookFunction, admin.changeFunction]) this.route.grantInspect(grantee);
-    if (this.payloadBucket) allow(admin.lookFunction, ['s3:ListBucket'], [this.payloadBucket.bucketArn]);
-    allowWritingObjects(admin.changeFunction, this.props.archiveBucket);
-    if (admin.eraseFunction) this.allowErasing(admin.eraseFunction);
+    const { payloadBucket, outboxName: name } = this;
+    const { archiveBucket, repair, erase } = this.props;
+    const admin = new Admin(this, 'Admin', { ...this.functionProps(), name, repair, erase });
+    const { lookFunction, changeFunction, eraseFunction } = admin;
+    for (const grantee of [lookFunction, changeFunction]) allowInspecting(grantee, this.route);
+    allowListing(lookFunction, payloadBucket);
+    allowWritingObjects(changeFunction, archiveBucket);
+    if (!eraseFunction) return admin;
+    for (const bucket of [payloadBucket, archiveBucket]) allowListing(eraseFunction, bucket);
+    if (payloadBucket) allow(eraseFunction, ['s3:DeleteObject'], [payloadBucket.arnForObjects('*')]);
+    allowReadingObjects(eraseFunction, archiveBucket);
+    allowWritingObjects(eraseFunction, archiveBucket);
     return admin;
   }
 
-  private allowErasing(eraser: IFunction): void {
-    const { archiveBucket } = this.props;
-    for (const bucket of [this.payloadBucket, archiveBucket])
-      if (bucket) allow(eraser, ['s3:ListBucket'], [bucket.bucketArn]);
-    if (this.payloadBucket) allow(eraser, ['s3:DeleteObject'], [this.payloadBucket.arnForObjects('*')]);
-    allowReadingObjects(eraser, archiveBucket);
-    allowWritingObjects(eraser, archiveBucket);
-  }
-
   /** What every function is given, with its `own` settings added. */
-  private functionProps(
-    own: Parameters<typeof toEnvironment>[0] = {},
-  ): Required<Pick<BundledFunctionProps, 'access' | 'logGroup' | 'environment'>> {
-    const declared = Object.entries(this.settings).filter(([key]) => key in outboxSettings.shape);
+  private functionProps(own: Values = {}): Required<Pick<BundledFunctionProps, 'access' | 'logGroup' | 'environment'>> {
     const { access, logGroup, route, pace, dimension: name } = this;
-    const shared = { ...(Object.fromEntries(declared) as object), name, to: route.to, staleSeconds: pace.staleSeconds };
+    const shared = { ...this.pick(outboxSettings.shape), name, to: route.to, staleSeconds: pace.staleSeconds };
     const [payloadBucket, archiveBucket] = [this.payloadBucket?.bucketName, this.props.archiveBucket?.bucketName];
     return { access, logGroup, environment: toEnvironment({ ...shared, payloadBucket, archiveBucket, ...own }) };
+  }
+
+  /** The settings that a function's schema declares. */
+  private pick(shape: object): Values {
+    return Object.fromEntries(Object.entries(this.settings).filter(([key]) => key in shape)) as Values;
   }
 }

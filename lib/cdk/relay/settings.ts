@@ -1,8 +1,12 @@
 import * as z from 'zod';
+import { RETAINED_WAL_LIMIT_BYTES } from '../../capture/status.ts';
 import { milliseconds } from '../../duration.ts';
-import { duration, matching, migrationChoices, setting, settings, trueOrFalse } from '../../settings.ts';
+import { flag, migrationOptions } from '../../lambda/settings.ts';
+import { STALE_SECONDS } from '../../operations/status/health.ts';
+import { duration, matching, setting, settings } from '../../settings.ts';
 import { mappingSchema } from '../../table/mapping.ts';
 import { isPattern } from '../../table/pattern.ts';
+import type { Rule } from '../mistakes.ts';
 
 export function whole(min: number, max: number): z.ZodInt {
   const error = `use a whole number from ${min} to ${max}`;
@@ -12,11 +16,8 @@ export function whole(min: number, max: number): z.ZodInt {
 export const object = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> =>
   z.strictObject(shape, { error: `use an object with the keys ${Object.keys(shape).join(', ')}` });
 
-const flag = (description: string, unset: boolean): z.ZodOptional<z.ZodBoolean> =>
-  setting(trueOrFalse.optional(), description, { unset: String(unset) });
-
-const threshold = (min: number, max: number, description: string, unset: string): z.ZodOptional<z.ZodInt> =>
-  setting(whole(min, max).optional(), description, { unset });
+const threshold = (min: number, max: number, fallback: number, description: string): z.ZodDefault<z.ZodInt> =>
+  setting(whole(min, max).default(fallback), description);
 
 /** The settings that the construct and the config file spell alike. */
 export const deploymentSettings = z.object({
@@ -26,15 +27,7 @@ export const deploymentSettings = z.object({
   ),
   ...settings.omit({ to: true, payloadBucket: true }).shape,
   mapping: mappingSchema.optional(),
-  ...migrationChoices,
-  commitOrder: flag(
-    'False leaves out the commit-order trigger, for writers that always lock the aggregate first',
-    true,
-  ),
-  migrate: flag('False leaves the schema to you, and the deployment only checks it', true),
-  adoptMatches: flag('With a pattern, whether the stack adopts matching tables that are not migrated', false),
-  repair: flag("Whether operators can be granted the right to replace a parked event's payload", false),
-  erase: flag("Whether operators can be granted the right to erase an aggregate's events", false),
+  ...migrationOptions,
   dashboard: flag("Whether the outbox is on the stack's dashboard", true),
   workers: setting(whole(1, 32).default(1), 'How many functions relay at once, up to 32. They share maxRate equally'),
   memorySize: setting(
@@ -59,37 +52,45 @@ export const deploymentSettings = z.object({
     { unset: '400d' },
   ),
   alarmThresholds: object({
-    staleSeconds: threshold(1, 86_400, 'The wait after which a pending event is stale', '60'),
-    lagSeconds: threshold(1, 86_400, 'The lag above which the lag alarm fires', '30'),
-    parkedEvents: threshold(0, 1_000_000, 'The count of parked events above which their alarm fires', '0'),
-    retainedWalBytes: threshold(1, 2 ** 50, 'The retained WAL above which its alarm fires', '1 GiB'),
-  }).optional(),
+    staleSeconds: threshold(1, 86_400, STALE_SECONDS, 'The wait after which a pending event is stale'),
+    lagSeconds: threshold(1, 86_400, 30, 'The lag above which the lag alarm fires'),
+    parkedEvents: threshold(0, 1_000_000, 0, 'The count of parked events above which their alarm fires'),
+    retainedWalBytes: threshold(1, 2 ** 50, RETAINED_WAL_LIMIT_BYTES, 'The retained WAL above which its alarm fires'),
+  }).prefault({}),
 });
 
 export type DeploymentSettings = z.output<typeof deploymentSettings>;
 
 type Choices = { readonly [Key in keyof DeploymentSettings | 'archiveBucket' | 'payloadBucket']?: unknown };
 
-/** Settings that are each fine but make no sense together, by the key to change. */
-export function conflictsOf(choices: Choices): [key: string, message: string][] {
-  const conflicts: [string, string][] = [];
-  if (choices.retention === 'forever' && choices.archiveBucket) {
-    conflicts.push(['archiveBucket', 'with retention "forever" nothing is ever archived, so remove one of the two']);
-  }
-  if (choices.payloadRetention && choices.payloadBucket !== undefined) {
-    conflicts.push(['payloadRetention', 'it is for the bucket that the stack makes, so give yours a lifecycle rule']);
-  }
-  const many = typeof choices.table === 'string' && isPattern(choices.table);
-  if (many && choices.capture) {
-    conflicts.push(['capture', 'each table of a pattern would need a replication slot of its own, so poll them']);
-  }
-  if (choices.adoptMatches && (!many || choices.migrate === false)) {
-    conflicts.push(['adoptMatches', 'it needs a pattern as table, and migrate left on']);
-  }
-  for (const key of ['mapping', 'existing', 'commitOrder'] as const) {
-    if (choices.migrate === false && choices[key] !== undefined) {
-      conflicts.push([key, 'migrate is false, so give this to "outbox-relay migrate" instead']);
-    }
-  }
-  return conflicts;
+/** The rules that a config file and the construct share. The relay would refuse a destination only once deployed. */
+export function deploymentRules(choices: Choices, to?: { readonly kind: string; readonly fifo?: boolean }): Rule[] {
+  const { table, order, format, retention, archiveBucket, payloadRetention, payloadBucket, adoptMatches } = choices;
+  const many = typeof table === 'string' && isPattern(table);
+  const keepsOrder = to?.fifo || to?.kind === 'eventbridgev2';
+  const isManual = choices.migrate === false;
+  const giveToMigrate = 'migrate is false, so give this to "outbox-relay migrate" instead';
+  return [
+    [order === 'relaxed' && keepsOrder, 'order', 'it would defeat this destination, which keeps order'],
+    [
+      format === 'cloudevents-batch' && to?.kind === 'eventbridge',
+      'format',
+      'a classic bus cannot carry an array, so use a V2 bus, a queue or a topic',
+    ],
+    [
+      retention === 'forever' && archiveBucket,
+      'archiveBucket',
+      'with retention "forever" nothing is archived, so remove one',
+    ],
+    [
+      payloadRetention && payloadBucket !== undefined,
+      'payloadRetention',
+      'it is for the bucket that the stack makes, so give yours a lifecycle rule',
+    ],
+    [many && choices.capture, 'capture', 'each table of a pattern would need a replication slot, so poll them'],
+    [adoptMatches && (!many || isManual), 'adoptMatches', 'it needs a pattern as table, and migrate left on'],
+    [isManual && choices.mapping, 'mapping', giveToMigrate],
+    [isManual && choices.existing, 'existing', giveToMigrate],
+    [isManual && choices.commitOrder === false, 'commitOrder', giveToMigrate],
+  ];
 }

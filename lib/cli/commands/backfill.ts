@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { OutboxError } from '../../errors.ts';
 import { runBackfill } from '../../operations/backfill/backfill.ts';
 import { backfillChoice, planBackfill } from '../../operations/backfill/plan.ts';
 import { whyHalted } from '../../operations/changes/explain.ts';
@@ -8,12 +7,13 @@ import { count, number } from '../../operations/wording.ts';
 import type { Sql } from '../../postgres/connect.ts';
 import { fromText, setting, settings } from '../../settings.ts';
 import { openOutbox } from '../../store/open.ts';
-import { optionOf, parseFlags, stopSignal, subcommand, withDatabase } from '../command.ts';
+import { type Advice, parseFlags, resumable, subcommand, withDatabase, withFlags } from '../command.ts';
 import { confirm } from '../confirm.ts';
-import { note, report, withProgress } from '../output.ts';
+import { report } from '../output.ts';
 import type { TargetFlags } from '../target.ts';
 
-const AGAIN = 'Run the same command again to continue.';
+const SUMMARY = 'write an event with the present state of each row of a table';
+const advice = (): Advice => ['The events written so far are kept.', 'Run the same command again to continue.'];
 
 const flagSettings = backfillChoice.extend({
   maxRate: setting(settings.shape.maxRate, 'The most events to write in a second', {
@@ -23,10 +23,7 @@ const flagSettings = backfillChoice.extend({
   reason,
 });
 
-export const backfill: Command = subcommand('backfill', 'write an event with the present state of each row of a table');
-for (const [key, schema] of Object.entries(flagSettings.shape)) backfill.addOption(optionOf(key, schema));
-
-backfill
+export const backfill: Command = withFlags(subcommand('backfill', SUMMARY), flagSettings.shape)
   .option('--no-aggregate-type', 'give the events no aggregate type')
   .option('--json', 'print JSON')
   .option('-y, --yes', 'do not ask for confirmation')
@@ -38,18 +35,13 @@ backfill
       const outbox = await openOutbox(sql, table);
       const plan = await planBackfill(outbox, choice);
       if (plan.rows > 0) await confirm(plan.consequence, flags.yes);
-      const signal = stopSignal();
-      const { done, events, change } = await withProgress((show) => {
-        const onProgress = (events: number, waitsFor?: readonly string[]): void =>
-          show(
-            `${number(events)} of ${number(plan.rows)}${waitsFor ? `, waiting for a lock on row ${waitsFor}` : ''}…`,
-          );
+      const { events, change } = await resumable(async (show, signal) => {
+        function onProgress(events: number, waitsFor?: readonly string[]): void {
+          const waiting = waitsFor ? `, waiting for a lock on row ${waitsFor}` : '';
+          show(`${number(events)} of ${number(plan.rows)}${waiting}…`);
+        }
         return runBackfill(plan, { reason, maxRate, signal, onProgress });
-      }).catch((error: unknown) => {
-        note(`The events written so far are kept. ${AGAIN}`);
-        throw error;
-      });
-      if (!done) throw new OutboxError('INTERRUPTED', `Stopped after ${count(events, 'event')}.`, AGAIN);
+      }, advice);
       const waiting = events > 0 ? await whyHalted([{ outbox }]) : null;
       const summary = `Wrote ${count(events, 'event')}.`;
       report(flags, { backfilled: events, change, waiting }, waiting ? [summary, waiting] : [summary]);

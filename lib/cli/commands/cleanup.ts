@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { addUp, NOTHING } from '../../operations/cleanup/cleanup.ts';
 import { count } from '../../operations/wording.ts';
 import { withDatabase } from '../command.ts';
 import { operationCommand, requestOf } from '../operation-command.ts';
@@ -24,36 +25,30 @@ export const cleanup: Command = operationCommand('cleanup')
   .action(async (flags: Flags) => {
     if (flags.inbox) return cleanInbox(flags);
     const request = requestOf('cleanup', flags, { archive: flags.archive });
-    const [notes, failures] = [new Set<string>(), [] as string[]];
-    const total = { deleted: 0, deletedAtSource: 0, archived: 0 };
-    const { finished } = await withOperator(flags, (ask) =>
+    let total = NOTHING;
+    await withOperator(flags, (ask) =>
       withProgress(async (show) => {
         for (let from: number | undefined; ; ) {
           const step = await ask('cleanup', { ...request, from });
-          total.deleted += step.deleted;
-          total.deletedAtSource += step.deletedAtSource;
-          total.archived += step.archived;
-          for (const line of step.notes) notes.add(line);
-          failures.push(...step.failures);
-          if (step.finished || (step.deleted + step.deletedAtSource === 0 && step.from === from)) return step;
+          total = addUp(total, step);
+          if (step.finished || (step.deleted + step.deletedAtSource === 0 && step.from === from)) return;
           from = step.from;
           show(`Deleted ${count(total.deleted + total.deletedAtSource, 'row')} so far…`);
         }
       }),
     );
+    const { finished, notes, failures } = total;
     const verb = total.archived > 0 ? 'Archived and deleted' : 'Deleted';
     const atSource =
       total.deletedAtSource > 0 ? [`Deleted ${count(total.deletedAtSource, 'row')} of the captured table.`] : [];
-    report(flags, { ...total, finished, notes: [...notes], failures }, [
+    report(flags, total, [
       `${verb} ${count(total.deleted, 'published row')}.`,
       ...atSource,
       ...notes,
       ...failures.map((failure) => `Skipped ${failure}`),
     ]);
-    if (failures.length > 0) process.exitCode = EXIT.attention;
-    if (finished) return;
-    note('It stopped after a minute in which it found nothing to delete, so some rows may be left.');
-    process.exitCode = EXIT.attention;
+    if (!finished) note('It stopped after a minute in which it found nothing to delete, so some rows may be left.');
+    if (!finished || failures.length > 0) process.exitCode = EXIT.attention;
   });
 
 async function cleanInbox(flags: Flags): Promise<void> {

@@ -1,33 +1,34 @@
 import { type Command, Option } from 'commander';
 import { DEFAULT_INBOX } from '../../consumer/inbox/tables.ts';
-import { OutboxError } from '../../errors.ts';
 import { eraseFromInbox, type InboxCounts, previewInboxErasure } from '../../operations/erase/inbox.ts';
-import type { ErasePreview, Tally } from '../../operations/erase/preview.ts';
-import type { Ask, Request, Result } from '../../operations/perform.ts';
+import { searchAll } from '../../operations/erase/search.ts';
+import type { Request, Result } from '../../operations/perform.ts';
 import { finish } from '../../operations/steps.ts';
 import { count, number } from '../../operations/wording.ts';
 import type { Sql } from '../../postgres/connect.ts';
-import { reportOutcome } from '../change-rows.ts';
-import { stopSignal, withDatabase } from '../command.ts';
+import { type Advice, resumable, withDatabase } from '../command.ts';
 import { confirm } from '../confirm.ts';
 import { withInboxDatabase } from '../inbox.ts';
 import { operationCommand, requestOf } from '../operation-command.ts';
 import { note, report, withProgress } from '../output.ts';
 import { type TargetFlags, withOperator } from '../target.ts';
+import { reportOutcome } from './changes.ts';
 
-const AGAIN = 'Run the same command again to finish.';
+const advice = (): Advice => ['A part may have been erased.', 'Run the same command again to finish.'];
 
 export const erase: Command = operationCommand('erase')
   .addOption(
     new Option('--inbox', "erase from a consumer's inbox instead (default name: inbox)").conflicts([
-      ...['stack', 'outbox', 'includeKept', 'payloadBucket', 'archiveBucket', 'reason'],
+      ...['stack', 'outbox', 'includeKept', 'includeOthers', 'payloadBucket', 'archiveBucket', 'reason'],
     ]),
   )
   .action(async (flags: TargetFlags & { inbox?: boolean }) => {
     const { change: _, reason, ...chosen } = requestOf('erase', flags);
     if (flags.inbox) return eraseInbox(flags, chosen);
     await withOperator(flags, async (ask) => {
-      const { table, selection, consequence, request, rows, kept, unreached } = await preview(ask, chosen);
+      const { table, selection, consequence, request, rows, kept, unreached } = await withProgress((show) =>
+        searchAll(ask, chosen, show),
+      );
       if (rows === 0) {
         const summary = `There is nothing to erase. Outbox: ${table}. Selection: ${selection}.`;
         return conclude(flags, { done: true, changed: 0, summary, leftAlone: kept, waiting: null, unreached });
@@ -36,14 +37,10 @@ export const erase: Command = operationCommand('erase')
       if (!flags.yes) for (const line of [...kept, ...listed(unreached)]) note(line);
       await confirm(`${consequence} Outbox: ${table}. Selection: ${selection}.`, flags.yes);
 
-      const outcome = await withProgress((show) => {
+      const outcome = await resumable((show, signal) => {
         const onProgress = ({ changed }: { changed: number }): void => show(`Erased ${number(changed)} so far…`);
-        return finish(ask, 'erase', { ...request, reason }, { signal: stopSignal(), onProgress });
-      }).catch((error: unknown) => {
-        note(`A part may have been erased. ${AGAIN}`);
-        throw error;
-      });
-      if (!outcome.done) throw new OutboxError('INTERRUPTED', 'Stopped before all was erased.', AGAIN);
+        return finish(ask, 'erase', { ...request, reason }, { signal, onProgress });
+      }, advice);
       conclude(flags, outcome);
     });
   });
@@ -53,17 +50,6 @@ const listed = (unreached: readonly string[]): string[] => ['Not reached:', ...u
 function conclude(flags: TargetFlags, outcome: Result<'erase'>): void {
   const { changed: erased, unreached } = outcome;
   reportOutcome(flags, { erased, unreached }, outcome, listed(unreached));
-}
-
-function preview(ask: Ask, chosen: Request<'previewErase'>): Promise<ErasePreview> {
-  return withProgress(async (show) => {
-    for (let tally: Tally | undefined; ; ) {
-      show(tally ? `Searching the archive, at ${/day=([^/]*)/.exec(tally.after ?? '')?.[1]}…` : 'Searching…');
-      const step = await ask('previewErase', { ...chosen, tally });
-      if (!('tally' in step)) return step;
-      ({ tally } = step);
-    }
-  });
 }
 
 const UNREACHED_IN_INBOX = [

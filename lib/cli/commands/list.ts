@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { ListedState } from '../../operations/list/ranges.ts';
+import type { ListedState } from '../../operations/list/page.ts';
 import { eventTable, otherPages, shortened } from '../../operations/wording.ts';
 import { operationCommand, requestOf } from '../operation-command.ts';
 import { columns, note, report } from '../output.ts';
@@ -11,7 +11,7 @@ const STATES: Readonly<Record<ListedState, string>> = {
   delayed: 'events that are not due yet',
   discarded: 'events that an operator discarded',
   published: 'published events, newest first',
-  any: 'events in any of these states',
+  any: 'events in any state, newest first',
 };
 const NAMES = Object.keys(STATES) as ListedState[];
 

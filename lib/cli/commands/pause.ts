@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { commandLine } from '../../operations/wording.ts';
-import { reportOutcome } from '../change-rows.ts';
 import { confirm } from '../confirm.ts';
 import { operationCommand, requestOf } from '../operation-command.ts';
 import { print, report } from '../output.ts';
 import { type TargetFlags, withOperator } from '../target.ts';
+import { reportOutcome } from './changes.ts';
 
 export const pause: Command = operationCommand('pause').action(async (flags: TargetFlags) => {
   const request = requestOf('pause', flags);

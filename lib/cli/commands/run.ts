@@ -5,19 +5,15 @@ import { dryRun } from '../../operations/dry-run.ts';
 import { STATEMENT_SECONDS } from '../../operations/perform.ts';
 import { RELAY_POOL, runRelay } from '../../run.ts';
 import { fromText, relaySettings, runSettings } from '../../settings.ts';
-import { optionOf, parseFlags, stopSignal, subcommand, withDatabase } from '../command.ts';
+import { parseFlags, stopSignal, subcommand, withDatabase, withFlags } from '../command.ts';
 import { printEach } from '../output.ts';
 
 const flagSettings = relaySettings.extend(runSettings.shape);
 
-export const run: Command = subcommand('run', 'relay events until stopped');
-
 // Every subcommand already has --table.
-for (const [key, schema] of Object.entries(flagSettings.omit({ table: true }).shape)) {
-  run.addOption(optionOf(key, schema));
-}
+const own = flagSettings.omit({ table: true }).shape;
 
-run
+export const run: Command = withFlags(subcommand('run', 'relay events until stopped'), own)
   .option('--drain', 'exit once nothing sendable is left')
   .option('--rebind', 'take over an outbox that is bound to another source or destination')
   .addOption(

@@ -2,9 +2,10 @@ import type { Command } from 'commander';
 import { printable } from '../../errors.ts';
 import { historyTable } from '../../operations/history/history.ts';
 import type { Shown } from '../../operations/show.ts';
-import { aggregateOf, asArgument, commandLine, count } from '../../operations/wording.ts';
-import { operationCommand } from '../operation-command.ts';
-import { columns, report, write } from '../output.ts';
+import { readPayload } from '../../operations/steps.ts';
+import { aggregateOf, asArgument, commandLine, count, timesOf } from '../../operations/wording.ts';
+import { operationCommand, requestOf } from '../operation-command.ts';
+import { columns, print, report, write } from '../output.ts';
 import { diagnosisLines } from '../status-view.ts';
 import { type TargetFlags, withOperator } from '../target.ts';
 
@@ -18,16 +19,10 @@ function facts(shown: Shown): string[] {
     State: shown.state,
     Type: shown.type,
     Aggregate: aggregateOf(shown),
-    Created: shown.createdAt,
-    Due: shown.state === 'delayed' && shown.dueAt,
-    'First published': shown.firstPublishedAt !== shown.publishedAt && shown.firstPublishedAt,
-    Published: shown.publishedAt,
-    Parked: shown.parkedAt,
-    Discarded: shown.discardedAt,
+    ...timesOf(shown),
     Size: count(shown.bytes, 'byte'),
     Failures: shown.attempts > 0 && String(shown.attempts),
     'Last error': shown.error,
-    'Next try': shown.retryAt,
     'Waits for': waitsFor && `${waitsFor.id} (${waitsFor.type}, ${waitsFor.state})`,
     'Behind it': behind.count > 0 && count(behind.count, 'event'),
   };
@@ -71,4 +66,13 @@ export const show: Command = operationCommand('show').action(async (id: string, 
   const shown = await withOperator(flags, (ask) => ask('show', { id }));
   report(flags, shown, [...facts(shown), ...changes(shown, flags), '', ...asSent(shown)]);
   if (!flags.json) write(advice(shown, flags));
+});
+
+export const payload: Command = operationCommand('payload').action(async (id: string, flags: TargetFlags) => {
+  const request = requestOf('payload', flags, { id });
+  const bytes = Buffer.from(await withOperator(flags, (ask) => readPayload(ask, request)));
+  if (flags.json) print(JSON.stringify({ base64: bytes.toString('base64') }));
+  // A file or a pipe gets it exactly, and a terminal no escapes.
+  else if (process.stdout.isTTY) for (const line of bytes.toString().split('\n')) print(line);
+  else process.stdout.write(bytes);
 });

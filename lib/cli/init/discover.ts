@@ -18,7 +18,7 @@ export interface Discovered {
 
 const TIMEOUT_MS = 30_000;
 const RIGHTS =
-  'rds:DescribeDBInstances, rds:DescribeDBClusters, ec2:DescribeSubnets, ec2:DescribeRouteTables and ec2:DescribeVpcEndpoints';
+  'rds:DescribeDBInstances, rds:DescribeDBClusters, ec2:DescribeVpcs, ec2:DescribeSubnets, ec2:DescribeRouteTables and ec2:DescribeVpcEndpoints';
 
 /** Only reads. `id` names an RDS instance or cluster. */
 export async function discover(id: string, to: string | undefined): Promise<Discovered> {

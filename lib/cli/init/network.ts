@@ -2,6 +2,7 @@ import {
   DescribeRouteTablesCommand,
   DescribeSubnetsCommand,
   DescribeVpcEndpointsCommand,
+  DescribeVpcsCommand,
   EC2Client,
   type Route,
   type RouteTable,
@@ -14,6 +15,7 @@ export interface VpcConfig {
   readonly subnetIds: readonly (string | undefined)[];
   readonly routeTableIds?: readonly (string | undefined)[];
   readonly endpoints: 'existing' | readonly string[];
+  readonly endpointCidrs?: readonly (string | undefined)[];
 }
 
 interface Place {
@@ -59,8 +61,13 @@ export async function describeNetwork(
   const needed = ['secretsmanager', ...destinationServices(to), 's3'];
   const endpoints = needed.filter((each) => !present.includes(each));
   if (endpoints.length === 0) return { vpc: existing, network: 'The VPC already has the endpoints that are needed.' };
+  // Synthesis cannot see these, and would admit every private range.
+  const { Vpcs = [] } = await ec2.send(new DescribeVpcsCommand(inVpc), { abortSignal });
+  const ranges = Vpcs[0]?.CidrBlockAssociationSet?.filter(
+    ({ CidrBlockState }) => CidrBlockState?.State === 'associated',
+  );
   return {
-    vpc: { ...existing, routeTableIds, endpoints },
+    vpc: { ...existing, routeTableIds, endpoints, endpointCidrs: ranges?.map(({ CidrBlock }) => CidrBlock) },
     network:
       `The VPC has no NAT gateway, so VPC endpoints are needed. The deployment creates those that it uses of ${endpoints.join(', ')}. ` +
       "Each but s3 costs about 15 dollars a month, takes over that service's traffic for the whole VPC, " +

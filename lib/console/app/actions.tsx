@@ -1,7 +1,8 @@
 import { milliseconds } from '../../duration.ts';
 import { messageOf } from '../../errors.ts';
 import type { Outcome, Preview } from '../../operations/changes/change.ts';
-import type { Entry } from '../../operations/history/entry.ts';
+import { searchAll } from '../../operations/erase/search.ts';
+import { type Entry, restOf } from '../../operations/history/entry.ts';
 import type { RequestInput } from '../../operations/perform.ts';
 import type { RowSummary } from '../../operations/rows/describe.ts';
 import { type ChangeName, finish, requestToContinue } from '../../operations/steps.ts';
@@ -137,35 +138,36 @@ const onOutboxes = (name: Name) => (outboxes: readonly OutboxRef[]) =>
 export const [pause, resume] = [onOutboxes('pause'), onOutboxes('resume')];
 
 /** The actions for events as they were shown, each with the number of events that it covers. */
-export function offersFor(outbox: OutboxRef, shown: readonly RowSummary[]): { action: Action; events: number }[] {
+export function offersFor(
+  outbox: OutboxRef,
+  shown: readonly RowSummary[],
+  snapshot: string,
+): { action: Action; events: number }[] {
   const idsIn = (...states: RowSummary['state'][]) =>
     shown.filter(({ state }) => states.includes(state)).map(({ id }) => id);
-  const parkedUntil = shown
-    .flatMap(({ parkedAt }) => parkedAt ?? [])
-    .sort()
-    .at(-1);
   const offer = (name: Name, ...selections: (RequestInput<'previewDiscard'> & { ids: string[] })[]) => {
     const parts = selections.filter(({ ids }) => ids.length > 0).map((filters) => ({ outbox, filters }));
     const ids = selections.flatMap(({ ids }) => ids);
     return ids.length > 0 ? [{ action: change(name, parts, { ids }), events: ids.length }] : [];
   };
   return [
-    ...offer('retry', { ids: idsIn('parked', 'retrying') }),
-    ...offer('replay', { ids: idsIn('published', 'discarded') }),
-    // Parked events go last, or those behind them would be sent first. One that has been repaired since is left alone.
+    // A retrying event changes with every attempt.
+    ...offer('retry', { ids: idsIn('parked'), snapshot }, { ids: idsIn('retrying') }),
+    ...offer('replay', { ids: idsIn('published', 'discarded'), snapshot }),
+    // Parked events go last, or those behind them would be sent first.
     ...offer(
       'discard',
-      { ids: idsIn('retrying', 'pending', 'sending', 'delayed') },
-      { ids: idsIn('parked'), parked: true, parkedUntil },
+      { ids: idsIn('retrying', 'pending', 'sending', 'delayed'), snapshot },
+      { ids: idsIn('parked'), parked: true, snapshot },
     ),
   ];
 }
 
 /** Goes on with a change that the journal shows as unfinished. */
 export function continuation(outbox: OutboxRef, entry: Entry): Action | undefined {
-  const { operation: name, count: done, state, selection } = entry;
-  const rows = state?.rows ?? 0;
-  if (done >= rows || (name !== 'retry' && name !== 'discard' && name !== 'replay')) return undefined;
+  const { operation, count: done, selection } = entry;
+  if (restOf(entry) === 0) return undefined;
+  const [name, rows] = [operation as Name, done + restOf(entry)];
   const consequence = `It has changed ${number(done)} of the ${count(rows, 'event')} that it showed. This changes those of the others that are still as they were.`;
   return {
     verb: 'Continue',
@@ -177,3 +179,30 @@ export function continuation(outbox: OutboxRef, entry: Entry): Action | undefine
     }),
   };
 }
+
+const notReached = (places: readonly string[]): string[] =>
+  places.length > 0 ? [`Not reached: ${places.join('; ')}.`] : [];
+
+export const erase = (outbox: OutboxRef, chosen: { aggregate: string; aggregateType?: string }): Action => ({
+  verb: 'Erase',
+  destructive: true,
+  scope: scopeOf([outbox], chosen),
+  async plan() {
+    const ask = askOf(outbox);
+    const { rows, consequence, kept, unreached, request } = await searchAll(ask, chosen);
+    return {
+      question: rows > 0 ? 'Erase this aggregate’s events?' : 'There is nothing to erase.',
+      consequences: [...(rows > 0 ? [consequence] : []), ...kept, ...notReached(unreached)],
+      total: rows,
+      async run({ form, signal, onProgress }) {
+        const outcome = await finish(
+          ask,
+          'erase',
+          { ...request, reason: reasonIn(form) },
+          { signal, onProgress: ({ changed }) => onProgress(changed) },
+        );
+        return { ...outcome, leftAlone: [...outcome.leftAlone, ...notReached(outcome.unreached)] };
+      },
+    };
+  },
+});

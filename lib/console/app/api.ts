@@ -1,5 +1,8 @@
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
 import { OutboxError } from '../../errors.ts';
 import type { Ask } from '../../operations/perform.ts';
+import type { Rights } from '../../operations/steps.ts';
 import { aimed } from '../../operations/wording.ts';
 import type { Failure, Question, Session } from '../protocol.ts';
 
@@ -47,3 +50,19 @@ export const askOf =
   ({ group, table }: { group: string; table?: string }): Ask =>
   (operation, request) =>
     post('/api/ask', { group, operation, request: { ...request, table } });
+
+export const NO_RIGHTS: Rights = { change: false, repair: false, erase: false };
+
+/** What each view of one outbox is given. */
+export interface ViewProps {
+  readonly outbox: OutboxRef;
+  readonly ask: Ask;
+  readonly rights: Rights;
+  readonly params: URLSearchParams;
+}
+
+export const SessionContext = createContext<Session>({ token: '', target: '', groups: [] });
+export const useSession = (): Session => useContext(SessionContext);
+
+/** Each request through a stack invokes a function, so those are polled less often. */
+export const usePollMs = (): number => (useSession().stack ? 5000 : 2000);

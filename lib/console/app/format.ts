@@ -1,8 +1,6 @@
-import { age, number } from '../../operations/wording.ts';
+import { age } from '../../operations/wording.ts';
 
 export const duration = (seconds: number | null): string => (seconds ? age(seconds) : '–');
-export const rate = (perSecond: number): string =>
-  `${perSecond < 10 ? Number(perSecond.toFixed(1)) : number(perSecond)}/s`;
 export const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 2 }).format;
 export const clock = (ms: number): string => new Date(ms).toLocaleTimeString([], { hourCycle: 'h23' });
 

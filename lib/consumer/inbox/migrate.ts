@@ -1,25 +1,18 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { OutboxError } from '../../errors.ts';
-import { LOCK_SPACE } from '../../postgres/advisory-locks.ts';
+import { lockMigrations, retryWhileBusy, tableBusy } from '../../install/apply/locks.ts';
+import { createIfMissing, dropStatements, missingBy, relationExists } from '../../install/plan/change.ts';
 import { splitTableName } from '../../postgres/catalogue.ts';
-import { identifier } from '../../postgres/quote.ts';
-import {
-  createIfMissing,
-  dropStatements,
-  missingObjects,
-  relationExists,
-  type SchemaObject,
-} from '../../postgres/schema-objects.ts';
 import { runSql, selectText, sqlStateOf, type Transaction } from '../../producer/transaction.ts';
 import { type Pool, readCommitted } from '../pools/pool.ts';
 import { inboxObjects } from './objects.ts';
 import { DEFAULT_INBOX, inboxTables, SAGA_ENDED } from './tables.ts';
 
 /** Consumers queue behind a statement that waits for the table, so it gives up quickly and tries again. */
-const LOCK_TIMEOUT = '80ms';
-const LOCK_NOT_AVAILABLE = '55P03';
-const ATTEMPTS = 40;
-const PAUSE_MS = 200;
+const WAIT_BRIEFLY = "set local lock_timeout = '80ms'";
+const PATIENCE_MS = 11_000;
+/** What an upgrade adds belongs beside the table, which may be in a later schema of the search path. */
+const FOLLOW_TABLE = `select set_config('search_path', relnamespace::regnamespace::text, true) as result
+  from pg_class where oid = to_regclass($1::text)`;
 
 export interface MigrateInboxOptions {
   /** @default 'inbox' */
@@ -38,12 +31,9 @@ export function migrateInbox(
   sql: Pool,
   options: MigrateInboxOptions = {},
 ): Promise<{ outcome: 'created' | 'updated' | 'unchanged' }> {
-  return changeInbox(sql, options, async (tx, table) => {
-    const objects = inboxObjects(table);
-    const missing = await missingIn(tx, objects);
-    const isNew = missing.includes(objects[0]);
-    if (isNew) await assertNoSuchTable(tx, table);
-    for (const object of missing) await runSql(tx, createIfMissing(object), []);
+  return changeInbox(sql, options, async (tx, table, isNew) => {
+    const missing = await missingBy((query) => selectText(tx, query, []), inboxObjects(table));
+    await runEach(tx, missing.map(createIfMissing));
     return { outcome: isNew ? 'created' : missing.length > 0 ? 'updated' : 'unchanged' };
   });
 }
@@ -53,12 +43,8 @@ export function uninstallInbox(
   sql: Pool,
   options: MigrateInboxOptions = {},
 ): Promise<{ outcome: 'removed' | 'unchanged' }> {
-  return changeInbox(sql, options, async (tx, table) => {
-    const objects = inboxObjects(table);
-    if ((await missingIn(tx, [objects[0]])).length > 0) {
-      await assertNoSuchTable(tx, table);
-      return { outcome: 'unchanged' };
-    }
+  return changeInbox(sql, options, async (tx, table, isNew) => {
+    if (isNew) return { outcome: 'unchanged' };
     const { events, sagas } = inboxTables(table);
     await runSql(tx, `lock table ${events}, ${sagas}`, []);
     const unfinished = await selectText(
@@ -70,45 +56,41 @@ export function uninstallInbox(
       const problem = `The inbox "${table}" holds sagas that have not ended: ${unfinished}.`;
       throw new OutboxError('SAGAS_UNFINISHED', problem, `Let them end, or delete them from ${sagas}.`);
     }
-    for (const statement of dropStatements(objects)) await runSql(tx, statement, []);
+    await runEach(tx, dropStatements(inboxObjects(table)));
     return { outcome: 'removed' };
   });
 }
 
-const missingIn = (tx: Transaction, objects: readonly SchemaObject[]): Promise<SchemaObject[]> =>
-  missingObjects((query) => selectText(tx, `${query} as result`, []), objects);
-
-async function assertNoSuchTable(tx: Transaction, table: string): Promise<void> {
-  if ((await selectText(tx, `select ${relationExists(splitTableName(table))}::text as result`, [])) === 'false') return;
-  throw new OutboxError('NOT_AN_INBOX', `The table "${table}" exists, and is not an inbox.`, 'Choose another --table.');
+/** Some drivers take only one statement at a time. */
+async function runEach(tx: Transaction, statements: readonly string[]): Promise<void> {
+  for (const statement of statements) await runSql(tx, statement, []);
 }
 
-/** Runs `work` in a transaction that takes turns with other migrations. */
+/** Runs `work` in a migration's turn, through the caller's own driver. Throws if the table is there and is no inbox. */
 async function changeInbox<Result>(
   sql: Pool,
   { table = DEFAULT_INBOX, role }: MigrateInboxOptions,
-  work: (tx: Transaction, table: string) => Promise<Result>,
+  work: (tx: Transaction, table: string, isNew: boolean) => Promise<Result>,
 ): Promise<Result> {
-  const { events } = inboxTables(table);
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await readCommitted(sql, async (tx) => {
-        if (role !== undefined) await runSql(tx, `set local role ${identifier(role)}`, []);
-        await runSql(tx, `select pg_advisory_xact_lock(${LOCK_SPACE}, 0)::text as result`, []);
-        await runSql(tx, `set local lock_timeout = '${LOCK_TIMEOUT}'`, []);
-        // What an upgrade adds belongs beside the table, which may be in a later schema of the search path.
-        const followTable = `select set_config('search_path', relnamespace::regnamespace::text, true) as result
-          from pg_class where oid = to_regclass($1::text)`;
-        await runSql(tx, followTable, [events]);
-        return work(tx, table);
-      });
-    } catch (cause) {
-      if (sqlStateOf(cause) !== LOCK_NOT_AVAILABLE) throw cause;
-      if (attempt === ATTEMPTS) {
-        const problem = `Gave up waiting to change "${table}": a consumer's transaction holds it.`;
-        throw new OutboxError('TABLE_BUSY', problem, 'Run the command again once that has ended.', { cause });
-      }
-      await sleep(PAUSE_MS);
+  const [inbox] = inboxObjects(table);
+  const turn = async (tx: Transaction): Promise<Result> => {
+    const holds = async (condition: string): Promise<boolean> =>
+      (await selectText(tx, `select ${condition}::text as result`, [])) === 'true';
+    await runEach(tx, [...lockMigrations(role), WAIT_BRIEFLY]);
+    await runSql(tx, FOLLOW_TABLE, [inboxTables(table).events]);
+    const isNew = !(await holds(inbox.exists));
+    if (isNew && (await holds(relationExists(splitTableName(table))))) {
+      throw new OutboxError(
+        'NOT_AN_INBOX',
+        `The table "${table}" exists, and is not an inbox.`,
+        'Choose another --table.',
+      );
     }
-  }
+    return work(tx, table, isNew);
+  };
+  return retryWhileBusy(
+    () => readCommitted(sql, turn),
+    async (cause) => tableBusy(table, undefined, cause),
+    { sqlStateOf, patienceMs: PATIENCE_MS },
+  );
 }

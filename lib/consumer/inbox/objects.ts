@@ -1,6 +1,6 @@
+import { inSchema, isUpToDate, relationExists, type SchemaObject } from '../../install/plan/change.ts';
 import { splitTableName } from '../../postgres/catalogue.ts';
 import { dollarQuoted, identifier, literal } from '../../postgres/quote.ts';
-import { inSchema, relationExists, type SchemaObject } from '../../postgres/schema-objects.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { DEFAULT_INBOX, inboxTables, NEWEST_COLUMN } from './tables.ts';
 
@@ -26,16 +26,17 @@ export function inboxObjects(table: string = DEFAULT_INBOX): [tables: SchemaObje
   return [
     {
       purpose: 'create the inbox',
-      exists: `exists (select from pg_class c join pg_namespace n on n.oid = relnamespace
-  where ${inSchema(schema)} and relname = ${literal(name)}
-    and obj_description(c.oid, 'pg_class') like 'outbox-relay inbox, version %')`,
-      create: createTables({ events, sequences, sagas }),
+      exists: relationExists(
+        { schema, name },
+        "obj_description(c.oid, 'pg_class') like 'outbox-relay inbox, version %'",
+      ),
+      statements: [createTables({ events, sequences, sagas })],
       drop: `drop table ${events}, ${sequences}, ${sagas}`,
     },
     {
       purpose: 'bring the inbox to version 2',
-      exists: relationExists({ schema, name }, NEWEST_COLUMN),
-      create: version2({ events }),
+      exists: isUpToDate({ schema, name }, NEWEST_COLUMN),
+      statements: [version2({ events })],
     },
     inboxFunction(table, 'record', recordBody({ events: local(''), sequences: local('_sequences') })),
     inboxFunction(table, 'receive', receiveBody({ record: local('_record'), receive: local('_receive') })),
@@ -56,12 +57,9 @@ end`;
     exists: `exists (select from pg_proc join pg_namespace n on n.oid = pronamespace
   where ${inSchema(schema)} and proname = ${literal(`${name}_${kind}`)}
     and format('search_path=%I, pg_temp', nspname) = any(proconfig))`,
-    create: createFunction({
-      name: qualified,
-      signature: SIGNATURES[kind],
-      body: block(body),
-      pinSchema: block(pinSchema),
-    }),
+    statements: [
+      createFunction({ name: qualified, signature: SIGNATURES[kind], body: block(body), pinSchema: block(pinSchema) }),
+    ],
     drop: `drop function if exists ${qualified}`,
   };
 }

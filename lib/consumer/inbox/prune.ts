@@ -9,7 +9,7 @@ import { DEFAULT_INBOX, inboxTables, SAGA_ENDED } from './tables.ts';
  * A duplicate can come from a replay of the outbox (7 days), then wait on the bus (1 day), in a queue, in its dead-letter
  * queue and in the queue again (14 days each): 50 days in all.
  */
-const DEFAULT_INBOX_RETENTION = '60d';
+export const DEFAULT_INBOX_RETENTION = '60d';
 const BATCH = 1000;
 /** A planner that expects few old rows would read and sort all of them for every batch. */
 const FOLLOW_THE_INDEX =

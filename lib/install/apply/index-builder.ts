@@ -3,7 +3,7 @@ import { codeOf, messageOf, OutboxError } from '../../errors.ts';
 import type { Queryable } from '../../postgres/connect.ts';
 import { PREFIX } from '../../table/relay-columns.ts';
 import { CONCURRENT_BUILD, type IndexBuild, type IndexBuilds } from '../plan/index-changes.ts';
-import { BUSY, lockMigrations, retryWhileBusy, tableBusy } from './locks.ts';
+import { BUSY, tableBusy, withMigrationLock } from './locks.ts';
 import type { LongRunning } from './long-running.ts';
 
 const POLL_MS = 100;
@@ -53,8 +53,7 @@ export class IndexBuilder {
       // A plan reads every partition, so the next is made only when a racing migration has joined in.
       for (const build of others) {
         this.slow.options.signal?.throwIfAborted();
-        const raced = await retryWhileBusy(this.slow.sql, this.slow.options.table, async (tx) => {
-          await lockMigrations(tx);
+        const raced = await withMigrationLock(this.slow.sql, this.slow.options, async (tx) => {
           if (await findBuild(tx, number)) return true;
           if ((await tx`select from pg_class where relname = ${build.name}`).count > 0) return true;
           await this.startBuild(tx, build, number);

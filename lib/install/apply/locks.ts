@@ -17,18 +17,27 @@ export async function runAll(tx: Queryable, statements: readonly string[]): Prom
   if (statements.length > 0) await tx.unsafe(script(statements)).simple();
 }
 
-/**
- * Migrations take turns, a transaction at a time: a session lock would not survive a pooler. What the transaction
- * creates belongs to `role`, if one is given.
- */
-export function lockMigrations(tx: TransactionSql, role?: string): Promise<void> {
-  return runAll(tx, [
+/** Migrations take turns, a transaction at a time: a session lock would not survive a pooler. */
+export const TAKE_MIGRATION_LOCK = `do $$ begin perform pg_advisory_xact_lock(${LOCK_SPACE}, 0); end $$`;
+
+export interface MigrationTarget {
+  readonly table: string;
+  /** A role to act as, which then owns what is created. @default the role that logged in */
+  readonly role?: string;
+}
+
+/** The first statements of every migration's transaction. */
+export function lockMigrations(role?: string): string[] {
+  return [
     ...(role === undefined ? [] : [`set local role ${identifier(role)}`]),
     "set local lock_timeout = '5s'",
     // In a large catalogue, compiling a query would take far longer than running it.
     'set local jit = off',
-    `select pg_advisory_xact_lock(${LOCK_SPACE}, 0)`,
-  ]);
+    // A plan that was prepared while the catalogue was small must not scan it once it has grown.
+    'set local enable_seqscan = off',
+    'set local plan_cache_mode = force_generic_plan',
+    TAKE_MIGRATION_LOCK,
+  ];
 }
 
 /** Every writer queues behind a statement that waits for the table, so it gives up early and is tried again. */
@@ -45,20 +54,45 @@ set local statement_timeout = '50ms'`,
   ];
 }
 
-/** Runs a transaction, and tries it for some seconds while the table is busy, letting writers catch up in between. */
-export async function retryWhileBusy<T>(sql: Sql, table: string, work: (tx: TransactionSql) => Promise<T>): Promise<T> {
-  const deadline = performance.now() + PATIENCE_MS;
-  for (let attempt = 1; ; attempt += 1) {
+/** Repeats `attempt` for some seconds while it meets a lock, letting writers catch up in between. */
+export async function retryWhileBusy<T>(
+  attempt: () => Promise<T>,
+  giveUp: (cause: unknown) => Promise<OutboxError>,
+  { sqlStateOf = codeOf, patienceMs = PATIENCE_MS } = {},
+): Promise<T> {
+  const deadline = performance.now() + patienceMs;
+  for (let attempts = 1; ; attempts += 1) {
     try {
-      // At a stricter level, the snapshot would be from before the wait and miss the previous turn's work.
-      return (await sql.begin('isolation level read committed', work)) as T;
+      return await attempt();
     } catch (error) {
-      if (!BUSY.includes(codeOf(error) ?? '')) throw error;
-      if (attempt >= MIN_ATTEMPTS && performance.now() > deadline)
-        throw tableBusy(table, await oldestUser(sql, table), error);
+      if (!BUSY.includes(sqlStateOf(error) ?? '')) throw error;
+      if (attempts >= MIN_ATTEMPTS && performance.now() > deadline) throw await giveUp(error);
       await sleep(RETRY_MS);
     }
   }
+}
+
+/** Runs `first` and then `work` in a transaction, which is tried again while the table is busy. */
+export function inTransaction<T>(
+  sql: Sql,
+  table: string,
+  first: readonly string[],
+  work: (tx: TransactionSql) => Promise<T>,
+): Promise<T> {
+  return retryWhileBusy(
+    // At a stricter level, the snapshot would be from before the wait and miss the previous turn's work.
+    () => sql.begin('isolation level read committed', (tx) => runAll(tx, first).then(() => work(tx))) as Promise<T>,
+    async (cause) => tableBusy(table, await oldestUser(sql, table), cause),
+  );
+}
+
+/** Runs a transaction while no other migration does. */
+export function withMigrationLock<T>(
+  sql: Sql,
+  { table, role }: MigrationTarget,
+  work: (tx: TransactionSql) => Promise<T>,
+): Promise<T> {
+  return inTransaction(sql, table, lockMigrations(role), work);
 }
 
 export function tableBusy(table: string, pid: number | undefined, cause?: unknown): OutboxError {

@@ -1,9 +1,10 @@
-import { connectAlongside, type Queryable, type Sql } from '../../postgres/connect.ts';
+import { connectAlongside, type Scan, type Sql } from '../../postgres/connect.ts';
+import { explainDatabaseError } from '../../postgres/explain.ts';
+import type { MigrationTarget } from './locks.ts';
 
 const LONGEST_SCAN_MS = 3_600_000;
 
-export interface LongRunningOptions {
-  readonly table: string;
+export interface LongRunningOptions extends MigrationTarget {
   /** Ends the work at the next point from which it can resume. */
   readonly signal?: AbortSignal;
   /** Told of each step, in a sentence. */
@@ -12,24 +13,33 @@ export interface LongRunningOptions {
 
 /** For work that grows with the table: a connection with no time limit, beside the pool `sql`. */
 export class LongRunning {
-  readonly untimed: Sql;
+  private connection: Sql | undefined;
 
   constructor(
     readonly sql: Sql,
     readonly options: LongRunningOptions,
-  ) {
-    this.untimed = connectAlongside(sql);
+  ) {}
+
+  get untimed(): Sql {
+    this.connection ??= connectAlongside(this.sql);
+    return this.connection;
   }
 
   /** Runs a transaction that may read the whole table. */
-  async scan<T>(work: (tx: Queryable) => Promise<T>): Promise<T> {
+  readonly scan: Scan = (work) => {
     const { signal } = this.options;
     const limit = AbortSignal.any([AbortSignal.timeout(LONGEST_SCAN_MS), ...(signal ? [signal] : [])]);
-    return (await this.untimed.begin('isolation level read committed', work).signal(limit)) as T;
-  }
+    return this.untimed.begin('isolation level read committed', work).signal(limit) as never;
+  };
 
-  /** Cancels nothing: the server finishes a build by itself, so one can outlast the process that began it. */
-  async close(): Promise<void> {
-    await this.untimed.end({ timeout: 0 });
+  /** Runs `work`, and closes the connection. That cancels nothing, so an index build can outlast the process. */
+  async run<T>(work: (slow: LongRunning) => Promise<T>): Promise<T> {
+    try {
+      return await work(this);
+    } catch (error) {
+      throw explainDatabaseError(error);
+    } finally {
+      await this.connection?.end({ timeout: 0 });
+    }
   }
 }

@@ -1,6 +1,6 @@
 import { codeOf } from '../../errors.ts';
 import type { Backlog } from '../plan/backlog.ts';
-import { retryWhileBusy, runAll } from './locks.ts';
+import { inTransaction, runAll } from './locks.ts';
 import type { LongRunning } from './long-running.ts';
 
 const REPORT_EVERY_MS = 5000;
@@ -24,10 +24,9 @@ async function numberListed({ sql, options }: LongRunning, backlog: Backlog): Pr
   let reportedAt = Date.now();
   for (;;) {
     signal?.throwIfAborted();
-    const [{ remaining }] = await retryWhileBusy(sql, table, async (tx) => {
-      await runAll(tx, backlog.batch);
-      return tx.unsafe<[{ remaining: number }]>(`select ${backlog.remaining}::float8 as remaining`);
-    });
+    const [{ remaining }] = await inTransaction(sql, table, backlog.batch, (tx) =>
+      tx.unsafe<[{ remaining: number }]>(`select ${backlog.remaining}::float8 as remaining`),
+    );
     if (remaining === 0) return;
     if (Date.now() - reportedAt < REPORT_EVERY_MS) continue;
     reportedAt = Date.now();

@@ -1,16 +1,15 @@
 import { codeOf, messageOf, OutboxError } from '../../errors.ts';
 import { columnOf, splitTableName, type TableName, tableMissing } from '../../postgres/catalogue.ts';
-import type { Queryable } from '../../postgres/connect.ts';
+import type { Queryable, Scan } from '../../postgres/connect.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { badCutOff, fromCutOff, skipsAny } from '../../table/cut-off.ts';
 import { OWN_MARKER, shortened } from '../../table/mapping.ts';
 import { checkStatusValues } from '../../table/recognition/fit.ts';
 import { possibleMarkers } from '../../table/recognition/recognise.ts';
-import { GUARD_TRIGGER } from '../../table/relay-columns.ts';
+import { GUARD_TRIGGER, OPTIONAL_COLUMNS } from '../../table/relay-columns.ts';
 import type { OutboxDefinition, SchemaState } from '../plan/state.ts';
-import type { Hazard } from './hazard.ts';
-import { anyRow, assertMarkersAgree, assertRowsKeepTheirState, findRowHazards, type Scan } from './rows.ts';
-import { findTableHazards } from './table.ts';
+import { anyRow, assertMarkersAgree, assertRowsKeepTheirState, findRowHazards } from './rows.ts';
+import { findTableHazards, type Hazard } from './table.ts';
 
 const similarNames = sqlFile(import.meta.url, 'similar-names.sql');
 
@@ -31,12 +30,13 @@ export async function preflight(
     throw new OutboxError('BAD_SETTING', problem, 'Create the role first, or correct --grant-to.');
   }
   if (oid === undefined) return assertMeantToCreate(sql, layout.table, wanted.table).then(() => []);
+  assertColumnsKeepTheirNames(state);
   const newGrantee = state.grantees.some((role) => !registration?.grantees.includes(role));
   // An ordinary upgrade goes ahead whatever has happened to the table since: doctor reports that.
   if (!adopting && !remapped && !newGrantee) return [];
 
   if (!wanted.printing) await assertOwner(sql, state);
-  await checkStatusValues(sql, layout.table, oid, layout.mapping);
+  await checkStatusValues(scan, layout.table, oid, layout.mapping);
   const warnings = refuseErrors(await findTableHazards(sql, state));
   if (!adopting && !remapped) return [];
 
@@ -81,6 +81,19 @@ export async function assertMeantToCreate(sql: Queryable, table: TableName, give
   const found = `${alike.view ? 'the view ' : ''}"${alike.name}"`;
   const hint = alike.certain ? '' : ' (to make a new one, name its schema)';
   throw tableMissing(`${table.schema}.${table.name}`, `, but it has ${found}${hint}`);
+}
+
+/** A new, empty column under the old name would lose the order and the state of every pending row. */
+function assertColumnsKeepTheirNames({ layout, columns, installed }: SchemaState): void {
+  const guarded = installed.triggers.find(({ name }) => name === GUARD_TRIGGER)?.columns ?? [];
+  const renamed = guarded.filter((name) => !(name in columns || OPTIONAL_COLUMNS.includes(name)));
+  if (renamed.length === 0) return;
+  const lacking = Object.keys(columns).filter((name) => !guarded.includes(name));
+  throw new OutboxError(
+    'UNSAFE_TABLE',
+    `The relay's columns of ${layout.relation} were renamed: it has "${renamed.join('", "')}" in place of ${lacking.join(', ')}.`,
+    'Rename them back, and run this again. Nothing was changed.',
+  );
 }
 
 async function assertOwner(sql: Queryable, { oid, layout }: SchemaState): Promise<void> {

@@ -1,17 +1,13 @@
 import { OutboxError } from '../../errors.ts';
 import { columnOf } from '../../postgres/catalogue.ts';
-import type { Queryable } from '../../postgres/connect.ts';
+import type { Scan } from '../../postgres/connect.ts';
 import { literal } from '../../postgres/quote.ts';
 import { Layout } from '../../table/layout.ts';
 import { columnsOf, type Mapping, markersOf } from '../../table/mapping.ts';
 import { isUnique, UnclearMapping } from '../../table/recognition/recognise.ts';
-import { error, type Hazard, warning } from './hazard.ts';
-import { unlistedStatus } from './table.ts';
+import { error, type Hazard, unlistedStatus, warning } from './table.ts';
 
 const STATUSES_NAMED = 10;
-
-/** Runs a transaction that may read the whole table. */
-export type Scan = <T>(work: (tx: Queryable) => Promise<T>) => Promise<T>;
 
 function readRows<Row extends object>(scan: Scan, query: string): Promise<Row[]> {
   return scan(async (tx) => {

@@ -1,13 +1,21 @@
-import type { Queryable } from '../../postgres/connect.ts';
+import type { Finding } from '../../errors.ts';
+import { PREPARED, type Queryable } from '../../postgres/connect.ts';
 import { identifier } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import type { Layout } from '../../table/layout.ts';
 import { type Marker, markersOf } from '../../table/mapping.ts';
 import { LEASE_COLUMNS } from '../../table/relay-columns.ts';
 import type { SchemaState } from '../plan/state.ts';
-import { error, type Hazard, warning } from './hazard.ts';
 
 const tableSql = sqlFile(import.meta.url, 'table.sql');
+
+/** Something about a table that stops the relay or harms the service (an error), or that is worth knowing. */
+export interface Hazard extends Finding {
+  readonly severity: 'error' | 'warning';
+}
+
+export const error = (problem: string, remedy: string): Hazard => ({ severity: 'error', problem, remedy });
+export const warning = (problem: string, remedy: string): Hazard => ({ severity: 'warning', problem, remedy });
 
 /** As table.sql describes them. */
 interface Facts extends Record<'partition' | 'inherited' | 'ruled' | 'unlogged', boolean> {
@@ -28,12 +36,11 @@ export async function readFacts(
   roles: readonly string[] = [],
 ): Promise<Facts> {
   const marker = [markersOf(mapping)[0]?.column ?? '', mapping.published === 'delete'];
-  const [facts] = await sql.unsafe<[Facts]>(tableSql(), [
-    oids[0] as number,
-    `{${oids}}`,
-    ...marker,
-    JSON.stringify(roles),
-  ]);
+  const [facts] = await sql.unsafe<[Facts]>(
+    tableSql(),
+    [oids[0] as number, `{${oids}}`, ...marker, JSON.stringify(roles)],
+    PREPARED,
+  );
   return facts;
 }
 
@@ -54,9 +61,9 @@ const structure: Check = (is, { layout: { relation } }) =>
       warning(`${relation} is unlogged, so a crash loses its events.`, `Run: alter table ${relation} set logged;`),
   ].filter((finding) => finding !== false);
 
-const publications: Check = (facts, { registration, writers }) =>
+const publications: Check = (facts, { registration, installed }) =>
   facts.publications.map(({ publication, table, identified }) =>
-    identified || (registration && writers?.lacksIdentity)
+    identified || (registration && installed.lacksIdentity)
       ? warning(
           `The publication "${publication}" includes ${table}.`,
           'A subscriber that is a PostgreSQL database needs the relay_* columns too.',

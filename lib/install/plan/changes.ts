@@ -5,7 +5,7 @@ import { sqlFile } from '../../postgres/sql-file.ts';
 import { wrapJson, wrapLines } from '../../postgres/wrap.ts';
 import { SCHEMA_VERSION } from '../../store/registry.ts';
 import { skipsAny } from '../../table/cut-off.ts';
-import { createDefaultTable, FILLFACTOR } from '../../table/default-table.ts';
+import { createDefaultTable } from '../../table/default-table.ts';
 import { OWN_MARKER } from '../../table/mapping.ts';
 import { DEFAULTS } from '../../table/relay-columns.ts';
 import { grant } from '../schema/privileges.ts';
@@ -26,7 +26,7 @@ export function updateRegistration({ layout }: SchemaState, assignments: string)
 const hasColumn = ({ layout }: SchemaState, name: string): boolean => columnOf(layout.table, name) !== undefined;
 
 export function registrationChanges(state: SchemaState): Change[] {
-  const { layout, registration, detached, oid, commitOrder, keptColumns, leftovers, columns, grantees } = state;
+  const { layout, registration, detached, oid, commitOrder, keptColumns, columns, grantees } = state;
   const relation = `${literal(layout.relation)}::regclass`;
   if (registration) {
     return change('point the registry at the restored table', [
@@ -43,7 +43,6 @@ export function registrationChanges(state: SchemaState): Change[] {
   const inherited = inheritEntries({ number: layout.number, table: layout.relation, queued: layout.row('t').queued });
   return [
     ...change('keep the commit order of the copied rows', isCopy ? [wrapLines(inherited)] : []),
-    ...change('remove what dropped outboxes have left', leftovers),
     ...change('create the table', [!oid && wrapLines(createDefaultTable(layout.table, definitions))]),
     ...change('register the table', [
       `insert into outbox_relay.outboxes (number, relation, version, commit_order, kept_columns, grantees, mapping)
@@ -97,13 +96,6 @@ export function columnChanges(state: SchemaState): Change[] {
     statements,
     true,
   );
-}
-
-/** For a table that version 1 created, which is known by its storage parameters. */
-export function storageChanges({ layout, registration, installed: { options } }: SchemaState): Change[] {
-  const ours = ['autovacuum_vacuum_threshold=10000', 'vacuum_truncate=off'].every((option) => options.includes(option));
-  const due = registration?.version === 1 && ours && !options.some((option) => option.startsWith('fillfactor='));
-  return change('leave room for HOT updates', [due && `alter table ${layout.relation} set (${FILLFACTOR})`], true);
 }
 
 export function grantChanges({ grantees, toGrant }: SchemaState): Change[] {

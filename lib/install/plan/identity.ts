@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { joinTableName, type TableName } from '../../postgres/catalogue.ts';
-import type { Queryable } from '../../postgres/connect.ts';
+import { PREPARED, type Queryable } from '../../postgres/connect.ts';
 import { wrapJson } from '../../postgres/wrap.ts';
 import { findRegistration, hasRegistry, type Registration } from '../../store/registry.ts';
 import { parseMapping } from '../../table/mapping.ts';
@@ -36,7 +36,7 @@ export function settingsComment({ mapping, commitOrder, keptColumns }: CopiedSet
   return COMMENT_PREFIX + wrapJson({ mapping, commitOrder, keptColumns });
 }
 
-export function readSettingsComment(comment: string | null): CopiedSettings | undefined {
+export function readSettingsComment(comment?: string | null): CopiedSettings | undefined {
   if (!comment?.startsWith(COMMENT_PREFIX)) return undefined;
   try {
     const settings = JSON.parse(comment.slice(COMMENT_PREFIX.length));
@@ -59,17 +59,18 @@ export async function identify(sql: Queryable, tableOid: number | undefined): Pr
   if (registration) return { number: registration.number, registration };
 
   const registry = await hasRegistry(sql);
-  const indexes = await sql.unsafe<{ number: number | null; comment: string | null }[]>(
-    `select ${INDEX_NUMBER} as number, obj_description(c.oid, 'pg_class') as comment
-    from pg_index join pg_class c on c.oid = indexrelid where indrelid = $1 order by 1 desc nulls last`,
-    [tableOid ?? 0],
-  );
-  const columns = await sql<{ comment: string | null }[]>`
-    select col_description(attrelid, attnum) as comment from pg_attribute
-    where attrelid = ${tableOid ?? 0} and attname = 'relay_order'`;
   // Version 2 kept the settings in the comment of an index.
-  const copied = [...indexes, ...columns].map(({ comment }) => readSettingsComment(comment)).find(Boolean);
-  const number = indexes[0]?.number;
+  const marks = await sql.unsafe<{ number: number | null; comment: string | null }[]>(
+    `select ${INDEX_NUMBER} as number, obj_description(c.oid, 'pg_class') as comment
+    from pg_index join pg_class c on c.oid = indexrelid where indrelid = $1
+    union all
+    select null, col_description(attrelid, attnum) from pg_attribute where attrelid = $1 and attname = 'relay_order'
+    order by 1 desc nulls last`,
+    [tableOid ?? 0],
+    PREPARED,
+  );
+  const copied = marks.map(({ comment }) => readSettingsComment(comment)).find(Boolean);
+  const number = marks[0]?.number;
   if (!number) return { number: await nextNumber(sql, registry), copied };
 
   const copy = { indexed: true, copied };
@@ -91,16 +92,21 @@ async function findHolder(sql: Queryable, number: number): Promise<{ oid: number
   return holder;
 }
 
-/** Above every number in use, also by copies that are yet to be migrated. */
+/** The first number above the registry's that no copy uses, since one may be yet to be migrated. */
 async function nextNumber(sql: Queryable, registry: boolean): Promise<number> {
-  const used = [
-    INDEXED_NUMBERS,
-    "select split_part(relname, '_', 2)::int from pg_class where relname ~ '^turn_[0-9]{1,9}$' and relkind = 'S'",
-    ...(registry ? ['select number from outbox_relay.outboxes'] : []),
-  ];
+  const highest = `select max(number) from outbox_relay.outboxes where number < ${FIRST_DERIVED_NUMBER}`;
+  // A hash is hexadecimal, so these two names enclose all that begin with the number.
+  const indexed = (kind: string): string => `exists (select from pg_class
+    where relname between format('${PREFIX}${kind}_%s_', n)::name and format('${PREFIX}${kind}_%s_g', n)::name)`;
   const [{ next }] = await sql.unsafe<[{ next: number }]>(
-    `select coalesce(max(number), 0) + 1 as next from (${used.join(' union all ')}) used(number)
-    where number < ${FIRST_DERIVED_NUMBER}`,
+    `with recursive tried(n) as (
+      select coalesce((${registry ? highest : 'null'}), 0) + 1
+      union all
+      select n + 1 from tried where ${indexed('pending')} or ${indexed('line')}
+        or (select true from pg_class where relname = ('turn_' || n)::name and relkind = 'S' limit 1))
+    select max(n) as next from tried`,
+    [],
+    PREPARED,
   );
   return next;
 }

@@ -48,10 +48,9 @@ export function indexChanges(state: SchemaState, atOnce: boolean): IndexChanges 
     });
     return first ? { index: index.name, builds: [first, ...others] as const } : [];
   });
-  const direct = (table.partitioned || atOnce ? missing : []).flatMap((index) => {
-    const statement = wrapLines(`create index ${index.name} on ${relation}${definitionOf(index)}`);
-    return change(`create the index ${index.name}, of ${index.purpose}`, [statement], true);
-  });
+  const direct = (table.partitioned || atOnce ? missing : []).map((index) =>
+    wrapLines(`-- Finds ${index.purpose}.\ncreate index ${index.name} on ${relation}${definitionOf(index)}`),
+  );
 
   const uncomments = sound
     .filter((index) => index.comment?.startsWith('outbox-relay ') && wantedAs(index))
@@ -61,7 +60,7 @@ export function indexChanges(state: SchemaState, atOnce: boolean): IndexChanges 
     repairs: change('drop an index that is not valid', drops(broken), true),
     concurrent,
     finish: [
-      ...direct,
+      ...change("create the relay's indexes", direct, true),
       ...change('remove the comments on indexes, which some tools that clone schemas cannot copy', uncomments),
       ...change('drop an index that is no longer used', drops(sound.filter((index) => !wantedAs(index))), true),
     ],

@@ -1,10 +1,8 @@
 import type { TableName } from '../../postgres/catalogue.ts';
-import type { Queryable } from '../../postgres/connect.ts';
+import { PREPARED, type Queryable } from '../../postgres/connect.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
-import { INDEXED_NUMBERS } from './identity.ts';
 
 const installedObjects = sqlFile(import.meta.url, 'installed.sql');
-const droppedOutboxes = sqlFile<'indexedNumbers'>(import.meta.url, 'dropped.sql');
 
 export interface InstalledIndex extends TableName {
   readonly valid: boolean;
@@ -15,11 +13,24 @@ export interface InstalledIndex extends TableName {
   readonly columns: readonly string[];
 }
 
-export interface InstalledFunction {
+interface InstalledFunction {
   readonly name: string;
   readonly signature: string;
-  readonly body: string;
   readonly isTrigger: boolean;
+}
+
+export interface InstalledTrigger {
+  readonly name: string;
+  readonly function: string;
+  readonly schema: string;
+  readonly body: string;
+  /** The function belongs to the table's owner. */
+  readonly owned: boolean;
+  readonly hasArgument: boolean;
+  /** Those of its UPDATE OF, by the names that they have now. */
+  readonly columns: readonly string[];
+  /** Enabled ALWAYS, on every partition too. */
+  readonly always: boolean;
 }
 
 interface InstalledRelation {
@@ -39,10 +50,17 @@ export interface Installed {
   readonly relations: readonly InstalledRelation[];
   /** The table's storage parameters, as `name=value`. */
   readonly options: readonly string[];
+  readonly triggers: readonly InstalledTrigger[];
   /** On the column `relay_order`. */
-  readonly comment: string | null;
+  readonly comment?: string | null;
+  readonly owner?: string | null;
+  /** The table's owner may not append to the commit log. */
+  readonly ownerCannotAppend?: boolean;
+  readonly lacksDefaults?: boolean;
+  /** A publication would make every update of the table fail. */
+  readonly lacksIdentity?: boolean;
   /** Whether the database still has that table of version 2. */
-  readonly hasOrderFaults: boolean;
+  readonly hasOrderFaults?: boolean;
 }
 
 export const NOTHING_INSTALLED: Installed = {
@@ -51,32 +69,11 @@ export const NOTHING_INSTALLED: Installed = {
   routines: [],
   relations: [],
   options: [],
-  comment: null,
-  hasOrderFaults: false,
+  triggers: [],
 };
 
 /** Reads only the catalogue, so it takes no lock on the table. */
 export async function readInstalled(sql: Queryable, tableOid: number, number: number): Promise<Installed> {
-  const [installed] = await sql.unsafe<[Installed]>(installedObjects(), [tableOid, number]);
+  const [installed] = await sql.unsafe<[Installed]>(installedObjects(), [tableOid, number], PREPARED);
   return installed;
-}
-
-/** Removes what an outbox has in the relay's schema. CASCADE reaches only triggers and defaults that use these. */
-export function forgetOutbox(number: number, { routines, relations }: Installed): string[] {
-  return [
-    ...routines.map(({ signature }) => `drop function ${signature} cascade`),
-    ...relations.map(({ name, kind }) => `drop ${kind} ${name} cascade`),
-    `delete from outbox_relay.outboxes where number = ${number}`,
-    // A registry of an earlier version has no log.
-    `do $$ begin delete from outbox_relay.commits where outbox = ${number};
-exception when undefined_table or insufficient_privilege then null; end $$`,
-  ];
-}
-
-/** The statements that remove what is left of each outbox whose table was dropped. */
-export async function forgetDroppedOutboxes(sql: Queryable): Promise<string[][]> {
-  const dropped = await sql.unsafe<{ number: number }[]>(droppedOutboxes({ indexedNumbers: INDEXED_NUMBERS }));
-  const removals: string[][] = [];
-  for (const { number } of dropped) removals.push(forgetOutbox(number, await readInstalled(sql, 0, number)));
-  return removals;
 }

@@ -10,12 +10,11 @@ import { checkFields } from '../../table/recognition/fit.ts';
 import { recogniseMapping } from '../../table/recognition/recognise.ts';
 import { LEASE_COLUMNS, relayColumns } from '../../table/relay-columns.ts';
 import { missingPrivileges, type Privilege, privilegesOf } from '../schema/privileges.ts';
-import { REGISTRY, REGISTRY_UPGRADE, SHARED_OBJECTS } from '../schema/shared.ts';
-import { readWriterState, type WriterState } from '../triggers/state.ts';
+import { SHARED_OBJECTS } from '../schema/shared.ts';
 import { readCutOff } from './backlog.ts';
-import { type Change, creationsOf } from './change.ts';
+import { type Change, missingObjects } from './change.ts';
 import { identify } from './identity.ts';
-import { forgetDroppedOutboxes, type Installed, NOTHING_INSTALLED, readInstalled } from './installed.ts';
+import { type Installed, NOTHING_INSTALLED, readInstalled } from './installed.ts';
 
 /** How an outbox should be. */
 export interface OutboxDefinition {
@@ -28,7 +27,8 @@ export interface OutboxDefinition {
   readonly commitOrder?: boolean;
   /** A role to be given what the relay, cleanup and the operations commands need. */
   readonly grantTo?: string;
-  /** For the outbox that log capture fills. It is asked afresh for each plan. */
+  /** For the outbox that log capture fills: its own columns, and the rest, which is asked afresh for each plan. */
+  readonly newTable?: Table;
   readonly additions?: (sql: Queryable) => Promise<Additions>;
 }
 
@@ -56,8 +56,6 @@ export interface SchemaState {
   readonly registryChanges: readonly Change[];
   readonly addedChanges?: readonly Change[];
   readonly installed: Installed;
-  /** Absent if the table is yet to be created. */
-  readonly writers?: WriterState;
   /** The table is there, and no relay has been let onto it yet. */
   readonly adopting?: boolean;
   readonly remapped?: boolean;
@@ -65,8 +63,6 @@ export interface SchemaState {
   readonly remarked?: boolean;
   /** All that the grantees need, if any of them lacks one. */
   readonly toGrant: readonly Privilege[];
-  /** Statements that remove what dropped outboxes have left. */
-  readonly leftovers: readonly string[];
 }
 
 /** Reads the catalogue and the registry, and takes no lock on the table. */
@@ -76,7 +72,7 @@ export async function readSchemaState(sql: Queryable, wanted: OutboxDefinition):
   const tooNew = laterVersion(wanted.table, registration?.version);
   if (tooNew) throw tooNew;
   const stored = registration ?? copied;
-  const table = found ?? defaultTable(await placeFor(sql, wanted.table));
+  const table = found ?? wanted.newTable ?? defaultTable(await placeFor(sql, wanted.table));
   if (!found && wanted.mapping && !isDeepStrictEqual(wanted.mapping, DEFAULT_MAPPING)) {
     throw tableMissing(wanted.table, ' for the mapping to describe');
   }
@@ -85,14 +81,12 @@ export async function readSchemaState(sql: Queryable, wanted: OutboxDefinition):
 
   const layout = new Layout(number, table, mapping);
   const columns = relayColumns(layout);
-  const missing = await creationsOf(sql, SHARED_OBJECTS);
   const additions = await wanted.additions?.(sql);
   const privileges = [...privilegesOf(layout, Object.keys(columns)), ...(additions?.privileges ?? [])];
   const grantees = await existingRoles(sql, [...(registration?.grantees ?? []), wanted.grantTo ?? []].flat());
   const lacking = await Promise.all(grantees.map((role) => missingPrivileges(sql, privileges, role)));
   // In a copy of an outbox, the unmarked rows are pending, whatever was decided when the original was adopted.
   const existing = indexed && columnOf(table, 'relay_order') ? 'publish' : wanted.existing;
-  const readable = missing[0]?.purpose !== REGISTRY.purpose;
 
   return {
     layout,
@@ -104,21 +98,19 @@ export async function readSchemaState(sql: Queryable, wanted: OutboxDefinition):
     oid: found?.oid,
     registration,
     detached,
-    registryChanges: missing.filter(({ purpose }) => readable || purpose !== REGISTRY_UPGRADE.purpose),
+    registryChanges: await missingObjects(sql, SHARED_OBJECTS),
     addedChanges: additions?.changes,
     installed: await readInstalled(sql, found?.oid ?? 0, number),
-    writers: found && (await readWriterState(sql, found.oid)),
     adopting: found !== undefined && !registration?.version,
     remapped: registration && !isDeepStrictEqual(registration.mapping, mapping),
     remarked: registration && !isDeepStrictEqual(markersOf(registration.mapping)[0], markersOf(mapping)[0]),
     toGrant: lacking.flat().length > 0 ? privileges : [],
-    leftovers: readable && !registration ? (await forgetDroppedOutboxes(sql)).flat() : [],
   };
 }
 
 /** The state of a new outbox in a database that has the relay's schema, and nothing else that matters. */
 export function blankState(layout: Layout, commitOrder: boolean): SchemaState {
-  const empty = { keptColumns: [], grantees: [], registryChanges: [], toGrant: [], leftovers: [] };
+  const empty = { keptColumns: [], grantees: [], registryChanges: [], toGrant: [] };
   const columns = relayColumns(layout);
   return { ...empty, layout, columns, commitOrder, installed: NOTHING_INSTALLED };
 }

@@ -1,14 +1,7 @@
 import { SCHEMA_VERSION } from '../../store/registry.ts';
 import { lockBriefly } from '../apply/locks.ts';
 import { writerChanges } from '../triggers/changes.ts';
-import {
-  bindingUpgrade,
-  DROP_RETIRED,
-  isEarlier,
-  pauseUpgrade,
-  retiredObjectChanges,
-  rowUpgrade,
-} from '../versions/upgrade.ts';
+import { DROP_RETIRED, isEarlier, retiredObjectChanges, rowUpgrade, settingsUpgrade } from '../versions/upgrade.ts';
 import { Backlog } from './backlog.ts';
 import { type Change, change } from './change.ts';
 import {
@@ -17,7 +10,6 @@ import {
   grantChanges,
   registrationChanges,
   sequenceChanges,
-  storageChanges,
   versionChanges,
 } from './changes.ts';
 import { type IndexBuilds, indexChanges } from './index-changes.ts';
@@ -72,11 +64,9 @@ export function plan(state: SchemaState, atOnce = state.oid === undefined): Step
     ...rowUpgrade(state, false),
     ...rowUpgrade(state, true),
     ...(inUse ? writers : []),
-    ...storageChanges(state),
     ...indexes.finish,
     ...commentChanges(state),
-    ...pauseUpgrade(state),
-    ...bindingUpgrade(state),
+    ...settingsUpgrade(state),
     ...versionChanges(state),
     ...change('drop what no outbox uses any more', [
       (isEarlier(state) || (installed.hasOrderFaults && upgrading)) && DROP_RETIRED,

@@ -20,9 +20,8 @@ end $$;
 -- Tells the relays that an operator has changed an outbox, by an entry that stands for no rows.
 create or replace function outbox_relay.announce_change(outbox_number int) returns void
 language plpgsql as $$ begin
-  delete from outbox_relay.commits where ctid = any(array(
-    select ctid from outbox_relay.commits where outbox = outbox_number and position = {{lowest}}
-    for update skip locked));
+  delete from outbox_relay.commits where ctid = any(array(select ctid from outbox_relay.commits
+    where outbox = outbox_number and position = {{lowest}} for update skip locked));
   insert into outbox_relay.commits values (outbox_number, txid_current(), {{lowest}}, 0);
 end $$;
 

@@ -1,5 +1,5 @@
 import type { Table } from '../../postgres/catalogue.ts';
-import type { Queryable } from '../../postgres/connect.ts';
+import { PREPARED, type Queryable } from '../../postgres/connect.ts';
 import { identifier } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { WRITTEN_COLUMNS } from '../../store/journal.ts';
@@ -31,6 +31,7 @@ const STATE = [
   'retention',
   'archive_bucket',
   'cleaned_before',
+  'uploads',
   'deployed_to',
 ];
 
@@ -85,6 +86,6 @@ export async function missingPrivileges(
   privileges: readonly Privilege[],
   role: string,
 ): Promise<Privilege[]> {
-  const missing = await sql.unsafe<{ n: number }[]>(lackedPrivileges(), [JSON.stringify(privileges), role]);
+  const missing = await sql.unsafe<{ n: number }[]>(lackedPrivileges(), [JSON.stringify(privileges), role], PREPARED);
   return privileges.filter((_, index) => missing.some(({ n }) => n === index));
 }

@@ -9,6 +9,7 @@ create table if not exists outbox_relay.migrations (
 -- One row for each outbox table.
 create table if not exists outbox_relay.outboxes (
   number int primary key,                   -- part of the name of each of its indexes, functions and sequences
+  uid uuid not null default gen_random_uuid(), -- marks its objects in a bucket that other databases may share
   relation regclass not null unique,        -- follows a rename, and is dumped and replicated by name
   mapping jsonb not null,                   -- which column holds which part of an event
   version int not null default 0,           -- the format version; 0 while the first migration is under way
@@ -29,6 +30,7 @@ create table if not exists outbox_relay.outboxes (
   retention text,                           -- as the outbox's stack states these two, for cleanups from elsewhere
   archive_bucket text,
   cleaned_before timestamptz,               -- cleanup has deleted no row that was published since
+  uploads timestamptz[],                    -- the deadline of each upload to the archive that S3 has not confirmed
   deployed_to text[] not null default '{}', -- a stack's destinations so far, to any of which it may roll back
   -- Only the migrate of 0.2.0 sets this. Refusing it keeps that release from putting its trigger on the table.
   routines text constraint run_migrate_down_first check (version < 3 or routines is null)
@@ -40,6 +42,7 @@ create table if not exists outbox_relay.heartbeats (
   slot text not null,
   relay text not null,
   revision text,
+  format text,
   started_at timestamptz not null,
   seen_at timestamptz not null,
   stopped boolean not null,

@@ -5,8 +5,8 @@ import { skipsAny } from '../../table/cut-off.ts';
 import { OWN_MARKER } from '../../table/mapping.ts';
 import { DEFAULTS, GUARD_TRIGGER, LOG_TRIGGER, PREFIX } from '../../table/relay-columns.ts';
 import { type Change, change } from '../plan/change.ts';
+import type { InstalledTrigger } from '../plan/installed.ts';
 import type { SchemaState } from '../plan/state.ts';
-import type { InstalledTrigger } from './state.ts';
 import {
   DELAY_TRIGGER,
   delayTrigger,
@@ -22,13 +22,13 @@ const GUARD_FUNCTION = 'suppress_redundant_updates_trigger';
 
 /** All that runs in writers' transactions. The relay's columns are there by now. */
 export function writerChanges(state: SchemaState): Change[] {
-  const { layout, writers, commitOrder } = state;
+  const { layout, installed, commitOrder } = state;
   const { deliverAt } = layout.mapping;
   const defaults = Object.entries(DEFAULTS).map(([name, value]) => `\n  alter column ${name} set default ${value}`);
   return [
     ...change(
       "set the defaults that give a row its transaction's id, and its order in that transaction",
-      [writers?.hasDefaults === false && wrapLines(`alter table ${layout.relation}${defaults}`)],
+      [installed.lacksDefaults && wrapLines(`alter table ${layout.relation}${defaults}`)],
       true,
     ),
     ...guardChanges(state),
@@ -45,17 +45,17 @@ export function resetIdentity(relation: string, triggers: readonly InstalledTrig
   return set ? [`alter table ${relation} replica identity default`] : [];
 }
 
-const findTrigger = ({ writers }: SchemaState, wanted: string): InstalledTrigger | undefined =>
-  writers?.triggers.find(({ name }) => name === wanted);
+const findTrigger = ({ installed }: SchemaState, wanted: string): InstalledTrigger | undefined =>
+  installed.triggers.find(({ name }) => name === wanted);
 
 function guardChanges(state: SchemaState): Change[] {
-  const { layout, columns, existing, registration, writers } = state;
+  const { layout, columns, existing, registration, installed } = state;
   const there = findTrigger(state, GUARD_TRIGGER);
   const names = Object.keys(columns);
   const remade = (name: string): boolean => name === OWN_MARKER && skipsAny(existing) && !registration;
   const whole = names.every((name) => columnOf(layout.table, name) && !remade(name));
-  const identifies = writers?.lacksIdentity === true;
-  if (whole && there?.function === GUARD_FUNCTION && there.columns >= names.length && !identifies) return [];
+  const identifies = installed.lacksIdentity;
+  if (whole && there?.function === GUARD_FUNCTION && there.columns.length >= names.length && !identifies) return [];
   const argument = identifies || there?.hasArgument ? "'set replica identity'" : '';
   const guard = `-- Never fires. Its column list makes an ORM's DROP COLUMN fail in its migration, not in writers' commits.
 create trigger ${GUARD_TRIGGER} after update of ${names.join(', ')}
@@ -78,20 +78,20 @@ on ${layout.relation} for each statement when (false) execute function ${GUARD_F
   ];
 }
 
-function ownerChanges({ writers }: SchemaState): Change[] {
-  if (!writers || writers.ownerMayAppend) return [];
+function ownerChanges({ installed: { owner, ownerCannotAppend } }: SchemaState): Change[] {
+  if (!owner || !ownerCannotAppend) return [];
   const privileges = [
     'usage on schema outbox_relay',
     'insert on outbox_relay.commits',
     'update on sequence outbox_relay.commit_position',
   ];
-  const grants = privileges.map((privilege) => `grant ${privilege} to ${identifier(writers.owner)}`);
-  return change(`let the table's owner, ${writers.owner}, append to the commit log`, grants);
+  const grants = privileges.map((privilege) => `grant ${privilege} to ${identifier(owner)}`);
+  return change(`let the table's owner, ${owner}, append to the commit log`, grants);
 }
 
 /** Installs `wanted`, or removes the trigger if there is none, and drops the functions that it had before. */
 export function triggerChanges(state: SchemaState, name: string, wanted?: Trigger): Change[] {
-  const { layout, writers, installed } = state;
+  const { layout, oid, installed } = state;
   const there = findTrigger(state, name);
   const named = new RegExp(`[._]${name.slice(PREFIX.length)}_\\d+(_[0-9a-f]{8})?$`);
   const unused = installed.routines.filter(
@@ -115,7 +115,7 @@ export function triggerChanges(state: SchemaState, name: string, wanted?: Trigge
     wanted.createFunction,
     // Whoever adds a partition must be able to give it the trigger.
     !layout.table.partitioned && `revoke execute on function ${wanted.signature} from public`,
-    writers !== undefined && `alter function ${wanted.signature} owner to ${identifier(writers.owner)}`,
+    oid !== undefined && `alter function ${wanted.signature} owner to ${identifier(installed.owner as string)}`,
     wanted.create,
     // Otherwise session_replication_role = replica would skip it.
     `alter table ${layout.relation} enable always trigger ${name}`,

@@ -1,5 +1,5 @@
 -- Appends the commit to the log, and does nothing else. It runs as the table's owner, because a writer may have only
--- INSERT. Where the log is missing or barred, as after a partial restore, the commit succeeds and the relay stops.
+-- INSERT. Where the log is missing or barred, or relay_order was renamed, the commit succeeds and the relay stops.
 create or replace function {{name}}() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as {{quote}}
 declare
@@ -9,8 +9,8 @@ declare
   drawn bigint;
 begin
   if has_schema_privilege(to_regnamespace('outbox_relay'), 'usage') is not true then return null; end if;
-  if pg_typeof(new.relay_order) = 'bigint'::regtype
-    and has_table_privilege(to_regclass('outbox_relay.commits'), 'insert')
+  perform from pg_attribute where attrelid = tg_relid and attname = 'relay_order' and atttypid = 'bigint'::regtype;
+  if found and has_table_privilege(to_regclass('outbox_relay.commits'), 'insert')
     and has_sequence_privilege(to_regclass('outbox_relay.commit_position'), 'update') then
     drawn := nextval('outbox_relay.commit_position');
     if drawn < place then drawn := setval('outbox_relay.commit_position', place); end if;

@@ -24,4 +24,5 @@ begin
     new.relay_order := set_config('outbox_relay.last_order', greatest(clock, previous + 1)::text, true);
   end if;
   return new;
+exception when undefined_column then return new; -- Nor must a renamed column of the relay's.
 end {{quote}}

@@ -54,12 +54,12 @@ export function logTrigger(layout: Layout): Trigger {
     lastOrder: LAST_ORDER,
     lowest: LOWEST,
   };
-  // Naming relay_order makes the trigger go with that column, which the function needs.
+  // A row with another xid is a copy, as on a subscriber, where its entry would stand for nothing and never be trimmed.
   const create = `-- The condition lets only a transaction's first row through, so a commit costs the same for any number of rows.
 create constraint trigger ${LOG_TRIGGER} after insert on ${layout.relation}
 deferrable initially deferred for each row
 when (case when current_setting('${setting}', true) = 'on' then false
-  else (set_config('${setting}', 'on', true) = 'on') or new.relay_order is null end)`;
+  when new.relay_xid = txid_current() then set_config('${setting}', 'on', true) = 'on' end)`;
   return defineTrigger(layout, LOG_TRIGGER, logCommitSql, values, create);
 }
 

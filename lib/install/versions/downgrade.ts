@@ -1,11 +1,11 @@
 import { OutboxError } from '../../errors.ts';
 import { lockOutbox } from '../../postgres/advisory-locks.ts';
 import type { Sql } from '../../postgres/connect.ts';
-import { explainDatabaseError } from '../../postgres/explain.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { SCHEMA_VERSION } from '../../store/registry.ts';
+import { keepCommitOrder } from '../../table/commit-order.ts';
 import { BELOW_CLOCK, CLOCK, LOG_TRIGGER, NEXT_ORDER } from '../../table/relay-columns.ts';
-import { lockBriefly, lockMigrations, retryWhileBusy, runAll } from '../apply/locks.ts';
+import { lockBriefly, runAll, withMigrationLock } from '../apply/locks.ts';
 import { LongRunning } from '../apply/long-running.ts';
 import type { MigrateOptions, MigrateResult } from '../migrate.ts';
 import { updateRegistration } from '../plan/changes.ts';
@@ -19,11 +19,9 @@ const writeOrder = sqlFile<string>(import.meta.url, 'write-order.sql');
 const worklists = sqlFile(import.meta.url, 'worklists.sql');
 
 /** Returns an outbox to format version 2 in one transaction, so that the migrate and the relay of 0.2.0 can follow. */
-export async function migrateDown(sql: Sql, options: MigrateOptions): Promise<MigrateResult> {
-  const slow = new LongRunning(sql, options);
-  try {
-    return await retryWhileBusy(slow.untimed, options.table, async (tx) => {
-      await lockMigrations(tx, options.role);
+export function migrateDown(sql: Sql, options: MigrateOptions): Promise<MigrateResult> {
+  return new LongRunning(sql, options).run(({ untimed }) =>
+    withMigrationLock(untimed, options, async (tx) => {
       const state = await readSchemaState(tx, { table: options.table });
       if (!state.registration?.version) {
         const problem = `The table "${options.table}" has not been set up for the relay, so there is nothing to roll back.`;
@@ -32,15 +30,11 @@ export async function migrateDown(sql: Sql, options: MigrateOptions): Promise<Mi
       if (state.registration.version < SCHEMA_VERSION) return { outcome: 'unchanged' };
       await runAll(tx, statementsOf(state));
       return { outcome: 'updated' };
-    });
-  } catch (error) {
-    throw explainDatabaseError(error);
-  } finally {
-    await slow.close();
-  }
+    }),
+  );
 }
 
-/** The new columns stay, empty, because the service's ORM may name them. */
+/** The new columns stay, because the service's ORM may name them. */
 function statementsOf(state: SchemaState): string[] {
   const { layout, commitOrder } = state;
   const { relation, number } = layout;
@@ -49,6 +43,7 @@ function statementsOf(state: SchemaState): string[] {
     table: relation,
     queued: t.queued,
     sendOrder: layout.sendOrder,
+    keepCommitOrder: keepCommitOrder(layout),
     belowClock: BELOW_CLOCK,
     clock: CLOCK,
   };
@@ -63,13 +58,11 @@ function statementsOf(state: SchemaState): string[] {
     worklists(),
     `select ${lockOutbox(number)}`,
     'set local row_security = off',
-    'set local jit = off',
     // A row that another transaction updated would be missed, and lose its place.
     `select count(*) from (select from ${relation} t where ${t.queued} for no key update) locked`,
     // The backlog is written while writers go on, and only what they add meanwhile under the lock.
     writeOrder({ ...order, only: 'true' }),
     ...lockBriefly(relation),
-    'set local enable_seqscan = off',
     writeOrder({ ...order, only: 't.relay_xid is not null' }),
     `update ${relation} t set relay_xid = null where ${t.delayed}`,
     `update ${relation} t set relay_held_until = t.relay_deliver_at, relay_deliver_at = null

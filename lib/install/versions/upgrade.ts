@@ -3,6 +3,7 @@ import { dollarQuoted, literal } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { wrapLines } from '../../postgres/wrap.ts';
 import { SCHEMA_VERSION } from '../../store/registry.ts';
+import { FILLFACTOR } from '../../table/default-table.ts';
 import { PREFIX } from '../../table/relay-columns.ts';
 import { type Change, change } from '../plan/change.ts';
 import { updateRegistration } from '../plan/changes.ts';
@@ -15,7 +16,7 @@ const moveRepairs = sqlFile<string>(import.meta.url, 'move-repairs.sql');
 /** The trigger by which versions 1 and 2 kept the order. */
 export const ORDER_TRIGGER = `${PREFIX}commit_order`;
 
-export const INDEX_LOOKUPS = [
+const INDEX_LOOKUPS = [
   'set local row_security = off',
   ...['seqscan', 'hashjoin', 'mergejoin', 'sort'].map((plan) => `set local enable_${plan} = off`),
   'set local jit = off',
@@ -92,23 +93,30 @@ export function retiredObjectChanges(state: SchemaState): Change[] {
   ];
 }
 
-/** Version 1 knew its own pauses by their reasons. One for lack of a rule is lifted: the relay now waits for a rule. */
-export function pauseUpgrade(state: SchemaState): Change[] {
+/** What an earlier version stored in another form, apart from the rows. */
+export function settingsUpgrade(state: SchemaState): Change[] {
   if (!isEarlier(state)) return [];
+  const { relation } = state.layout;
+  const { options } = state.installed;
+  // A table that an earlier version created is known by its storage parameters. Version 2's fillfactor was 50.
+  const ours = ['autovacuum_vacuum_threshold=10000', 'vacuum_truncate=off'].every((option) => options.includes(option));
+  const untuned = ours && !options.some((option) => /^fillfactor=(?!50$)/.test(option));
+  // Version 1 knew its own pauses by their reasons. One for lack of a rule is lifted: the relay now waits for a rule.
+  const lackedRule = "starts_with(pause_reason, 'the bus had no enabled rule when the stack was deployed,')";
   const cause = `case when starts_with(pause_reason, 'another relay has published from this table,') then 'cutover' else 'operator' end`;
-  return change('record why the outbox is paused', [
-    wrapLines(`${updateRegistration(state, 'paused_at = null, pause_cause = null, pause_reason = null')}
-  and pause_cause is null and starts_with(pause_reason, 'the bus had no enabled rule when the stack was deployed,')`),
-    wrapLines(
-      `${updateRegistration(state, `pause_cause = ${cause}`)} and paused_at is not null and pause_cause is null`,
-    ),
-  ]);
-}
-
-/** Earlier versions stored the whole of an HTTP destination's URL. */
-export function bindingUpgrade(state: SchemaState): Change[] {
-  const stored = state.registration?.destination;
-  if (!isEarlier(state) || !stored || withoutSecrets(stored) === stored) return [];
-  const masked = `destination = ${literal(withoutSecrets(stored))}`;
-  return change("mask the secrets in the destination's URL", [updateRegistration(state, masked)]);
+  const updatePause = (set: string, only: string): string =>
+    wrapLines(`${updateRegistration(state, set)} and pause_cause is null and ${only}`);
+  const url = state.registration?.destination;
+  return [
+    ...change('leave room for HOT updates', [untuned && `alter table ${relation} set (${FILLFACTOR})`], true),
+    ...change('record why the outbox is paused', [
+      updatePause('paused_at = null, pause_reason = null', lackedRule),
+      updatePause(`pause_cause = ${cause}`, 'paused_at is not null'),
+    ]),
+    ...change("mask the secrets in the destination's URL", [
+      !!url &&
+        withoutSecrets(url) !== url &&
+        updateRegistration(state, `destination = ${literal(withoutSecrets(url))}`),
+    ]),
+  ];
 }

@@ -4,7 +4,8 @@ with listed as materialized (
   from {{table}} t where {{queued}} and {{only}}
 ), written as (
   update {{table}} t
-  set relay_order = {{belowClock}} + (select {{clock}}) + listed.n, relay_xid = null, relay_queue_position = null
+  set relay_order = {{belowClock}} + (select {{clock}}) + listed.n, relay_xid = null, relay_queue_position = null,
+    {{keepCommitOrder}}
   from listed where t.tableoid = listed.tableoid and t.ctid = listed.ctid
   returning 1)
 select outbox_relay.require(count(*) = (select count(*) from listed),

@@ -1,6 +1,7 @@
 import { codeOf } from '../../errors.ts';
-import { type Entry, recordChange } from '../../store/journal.ts';
+import type { Entry } from '../../store/journal.ts';
 import { sleep } from '../../waiting.ts';
+import { recordAlone } from '../changes/change.ts';
 import { type Backfill, keyText, type Progress, readProgress, SETTINGS } from './plan.ts';
 import type { Key } from './statements.ts';
 
@@ -63,7 +64,10 @@ export async function runBackfill(backfill: Backfill, options: BackfillOptions =
       settings: { ...SETTINGS, enable_sort: 'off' },
     });
     const keys = picked.map(({ key }) => key);
-    if (keys.length === 0) return finish(backfill, entry, progress);
+    if (keys.length === 0) {
+      await recordAlone(outbox, { ...entry, state: { rows: progress.events, done: true } }, 0);
+      return { ...progress, done: true };
+    }
     const batch = await emit(keys);
     if (!batch) {
       size = 1;
@@ -77,11 +81,4 @@ export async function runBackfill(backfill: Backfill, options: BackfillOptions =
     if (restMs > 0) await sleep(restMs, signal);
   }
   return progress;
-}
-
-async function finish({ outbox }: Backfill, entry: Entry, progress: Progress): Promise<Progress> {
-  const last = { ...entry, state: { rows: progress.events, done: true } };
-  const record = recordChange(outbox.layout.number, '$1', { count: '0' });
-  await outbox.query(`with changed as (select) ${record}`, [JSON.stringify(last)]);
-  return { ...progress, done: true };
 }

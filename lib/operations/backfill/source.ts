@@ -5,6 +5,7 @@ import type { Sql } from '../../postgres/connect.ts';
 import { identifier } from '../../postgres/quote.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { MappedTable } from '../../table/mapped-table.ts';
+import { readCleanedBefore } from '../published.ts';
 import { someOf } from '../wording.ts';
 
 const SAMPLE_ROWS = 10_000;
@@ -41,22 +42,25 @@ export function defaultAggregateId(table: FoundTable): string {
   );
 }
 
-/** The same goes for the type. It is guessed only where one is named like the table. */
+/** The same goes for the type. It is guessed only where one is named like the table, or the service uses none. */
 export async function defaultAggregateType(outbox: Outbox, table: FoundTable): Promise<string | undefined> {
   const { layout } = outbox;
-  if (typeof layout.mapping.aggregateType !== 'string') return undefined;
-  const rows = await outbox.query<{ type: string }>(
-    `select distinct type from (
-      select ${layout.row('t').text(layout.mapping.aggregateType)} as type from ${layout.relation} t limit ${SAMPLE_ROWS}) sample
-    where type is not null order by type`,
-  );
-  const types = rows.map(({ type }) => type);
+  const { aggregateType, published } = layout.mapping;
+  if (typeof aggregateType !== 'string') return undefined;
+  const type = layout.row('t').text(aggregateType);
+  const [{ types, empty }] = (await outbox.query(
+    `select coalesce(json_agg(distinct type), '[]') as types, not exists (select from ${layout.relation}) as empty
+    from (select ${type} as type from ${layout.relation} t where ${type} is not null limit ${SAMPLE_ROWS}) sample`,
+  )) as [{ types: string[]; empty: boolean }];
   const stem = (name: string): string => name.toLowerCase().replace(/[_ -]|s$/g, '');
   const alike = types.filter((type) => stem(type) === stem(table.name));
-  if (types.length === 0 || alike.length === 1) return alike[0];
+  // The service has written events, and none is left to tell by.
+  const emptied = empty && (published === 'delete' || (await readCleanedBefore(outbox)) !== null);
+  if (alike.length === 1 || (types.length === 0 && !emptied)) return alike[0];
+  const found = emptied ? 'are gone, with their aggregate types' : `have the aggregate types ${someOf(types)}`;
   throw new OutboxError(
     'BAD_SETTING',
-    `The outbox's events have the aggregate types ${someOf(types)}, and order holds only within a type.`,
+    `The outbox's events ${found}, and order holds only within a type.`,
     `Give the one that the service uses for ${table.name} with --aggregate-type, or add --no-aggregate-type.`,
   );
 }

@@ -1,31 +1,31 @@
 import * as z from 'zod';
 import { setting, trueOrFalse } from '../../settings.ts';
-import { cause, filters, ids, timeOrAge } from '../fields.ts';
+import { keepCommitOrder } from '../../table/commit-order.ts';
+import { cause, filters, ids } from '../fields.ts';
 import { defineOperation } from '../operation.ts';
 import { count, number } from '../wording.ts';
 import { journalled } from './change.ts';
-import { changeRows, previewRows, type RowChange, shown, UNPARK, updating } from './rows.ts';
+import { changeRows, picked, previewRows, type RowChange, shown, UNPARK } from './rows.ts';
 
 const choice = z.strictObject({
   ...filters,
   cause,
   ids: ids.optional(),
   parked: setting(trueOrFalse.optional(), 'Only parked events, and all of them if there is no other filter'),
-  /** For events that were chosen from a list: leaves out any that were parked again after it was read. */
-  parkedUntil: timeOrAge.optional(),
 });
 
 const DISCARDING: RowChange = {
   operation: 'discard',
   states: ({ parked }) => (parked ? ['parked'] : ['pending', 'delayed']),
   // The marker stays as it is, so that nobody takes the row for a published one, and so does a delay, for a replay.
-  ...updating(`${UNPARK}, relay_discarded_at = now(), relay_xid = null, relay_queue_position = null`),
+  set: (layout) =>
+    `${UNPARK}, relay_discarded_at = now(), relay_xid = null, relay_queue_position = null, ${keepCommitOrder(layout)}`,
   summary: (events) => `Discarded ${events}.`,
 };
 
 export const previewDiscard = defineOperation({
   access: 'look',
-  request: choice,
+  request: choice.extend(picked),
   async run(target, chosen) {
     const preview = await previewRows((await target.open()).outbox, chosen, DISCARDING.states(chosen));
     const { rows, parked, inFlight, maybeDelivered } = preview;

@@ -1,19 +1,13 @@
-import { sqlFile } from '../../postgres/sql-file.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { type RowState, statesOf } from '../../table/row-state.ts';
 import { MAX_IDS } from '../fields.ts';
 import { findRows } from '../rows/find.ts';
-import { BITMAP_PLANS } from '../rows/query.ts';
+import { HASH_JOINS } from '../rows/query.ts';
 import { type Selection, spellingsOf } from '../rows/selection.ts';
 import { diagnose } from '../status/diagnosis.ts';
 import { gatherEvidence } from '../status/evidence.ts';
 import type { Context } from '../target.ts';
 import { count } from '../wording.ts';
-
-const heldSql = sqlFile<string>(import.meta.url, 'held.sql');
-
-/** The statistics do not know yet of the rows that the change has just made pending. */
-const HASH_JOINS = { settings: { ...BITMAP_PLANS.settings, enable_nestloop: 'off' } };
 
 export interface Skipped {
   readonly id: string;
@@ -86,7 +80,16 @@ export const reasonOf = ({ reason }: { reason: string | null }): string => (reas
 export async function whyWaiting(outbox: Outbox, change: string): Promise<string | null> {
   const { layout } = outbox;
   const { id, key, queued } = layout.row('t');
-  const text = heldSql({ ...statesOf(layout), table: layout.relation, number: layout.number, id, key, queued });
+  const { parked, delayed } = statesOf(layout);
+  const text = `with parked as materialized (
+      select ${key} as key, min(t.relay_queue_position) as position from ${layout.relation} t where ${parked} group by 1
+    ), changed as materialized (
+      select unnest(event_ids) as id from outbox_relay.history where outbox = ${layout.number} and change = $1)
+    select (
+        select count(*)::float8 from ${layout.relation} t join parked on parked.key = ${key}
+        where exists (select from parked) and ${queued} and t.relay_parked_at is null
+          and (t.relay_queue_position < parked.position) is not true and ${id} in (select id from changed)) as behind,
+      (select count(*)::float8 from ${layout.relation} t where ${delayed} and ${id} in (select id from changed)) as delayed`;
   const [held] = await outbox.query<{ behind: number; delayed: number }>(text, [change], HASH_JOINS);
   const reasons = [
     await whyHalted([{ outbox }]),

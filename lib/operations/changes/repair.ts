@@ -3,7 +3,6 @@ import type { PostgresError } from 'postgres';
 import * as z from 'zod';
 import { codeOf, OutboxError } from '../../errors.ts';
 import { identifier } from '../../postgres/quote.ts';
-import { sqlFile } from '../../postgres/sql-file.ts';
 import { type Entry, recordChange } from '../../store/journal.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { text } from '../fields.ts';
@@ -18,8 +17,6 @@ import { entryOf, journalled, type Outcome, readRecorded } from './change.ts';
 import { whyWaiting } from './explain.ts';
 import { assertMayRepair } from './rights.ts';
 import { asShown, countRows, previewRows, RETRY, shown } from './rows.ts';
-
-const repairSql = sqlFile<string>(import.meta.url, 'repair.sql');
 
 /** As base64, this still fits the 6 MB of a Lambda request. */
 export const MAX_PAYLOAD_BYTES = 4 * 2 ** 20;
@@ -107,17 +104,17 @@ async function replacePayload(outbox: Outbox, selection: Selection, bytes: Buffe
   const given = parameters.add(bytes.toString(layout.payloadKind === 'bytes' ? 'base64' : 'utf8'));
   // Text is assigned and not cast, because a cast to `varchar(n)` would cut it short with no error.
   const values = { bytes: `decode(${given}, 'base64')`, json: `${given}::${layout.column(column).type}`, text: given };
-  const statement = repairSql({
-    table: layout.relation,
-    id: t.id,
-    payload: t.payload,
-    aggregateId: t.aggregate(layout.mapping.aggregateId),
-    aggregateType: t.aggregate(layout.mapping.aggregateType),
-    selected: selected(layout, selection, parameters),
-    set: `${identifier(column)} = ${values[layout.payloadKind]}, ${RETRY}`,
-    record: recordChange(layout.number, parameters.add(JSON.stringify(entry)), RECORDED),
-    announcement: outbox.announcement,
-  });
+  const { aggregateId, aggregateType } = layout.mapping;
+  const statement = `with picked as materialized (
+      select t.tableoid, t.ctid, ${t.id} as id, ${t.payload} as payload from ${layout.relation} t
+      where ${selected(layout, selection, parameters)} order by t.relay_sequence limit 1
+      for no key update skip locked
+    ), changed as (
+      update ${layout.relation} t set ${identifier(column)} = ${values[layout.payloadKind]}, ${RETRY}
+      from picked where t.ctid = picked.ctid and t.tableoid = picked.tableoid
+      returning picked.id, picked.payload, ${t.aggregate(aggregateId)} as aggregate_id, ${t.aggregate(aggregateType)} as aggregate_type
+    ), recorded as (${recordChange(layout.number, parameters.add(JSON.stringify(entry)), RECORDED)})
+    select ${outbox.announcement} from changed`;
   const changed = await outbox.query(statement, parameters.values, BITMAP_PLANS).catch((error: PostgresError) => {
     if (!REFUSED.test(codeOf(error) ?? '')) throw error;
     // For a syntax error, these name the token and its line.

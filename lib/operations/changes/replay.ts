@@ -3,17 +3,20 @@ import { identifier, literal } from '../../postgres/quote.ts';
 import { sqlFile } from '../../postgres/sql-file.ts';
 import { setting } from '../../settings.ts';
 import type { Outbox } from '../../store/outbox.ts';
+import { keepCommitOrder } from '../../table/commit-order.ts';
 import type { Layout } from '../../table/layout.ts';
 import { markersOf, OWN_MARKER } from '../../table/mapping.ts';
 import { CLOCK } from '../../table/relay-columns.ts';
 import { filters, ids, timeOrAge } from '../fields.ts';
+import { restOf } from '../history/entry.ts';
 import { readHistory } from '../history/history.ts';
 import { defineOperation } from '../operation.ts';
-import { assertHistory } from '../rows/published.ts';
+import { assertHistory, countPastInbox, warnOfRepeats } from '../published.ts';
+import { lockPicked } from '../rows/query.ts';
 import { creationTime, FIRST_CLOCK_SEQUENCE } from '../rows/states.ts';
 import { commandLine, count, number } from '../wording.ts';
 import { journalled } from './change.ts';
-import { CLEAR_FAILURES, changeRows, countRows, previewRows, type RowChange, shown } from './rows.ts';
+import { CLEAR_FAILURES, changeRows, countRows, picked, previewRows, type RowChange, shown } from './rows.ts';
 
 const requeueSql = sqlFile<string>(import.meta.url, 'requeue.sql');
 
@@ -30,23 +33,13 @@ const REPLAYING: RowChange = {
   operation: 'replay',
   // A discarded event comes back only when it is named.
   states: ({ ids }) => (ids ? ['published', 'discarded'] : ['published']),
-  order: historyOrder,
-  statement: (parts, layout) =>
-    requeueSql({
-      ...parts,
-      counter: literal(layout.counter),
-      publishedAt: `case when t.relay_discarded_at is null then ${layout.row('t').publishedAt} end`,
-      markPending: markPending(layout),
-      waits: 't.relay_discarded_at is not null and t.relay_deliver_at > now()',
-      clock: CLOCK,
-      firstClockSequence: FIRST_CLOCK_SEQUENCE,
-    }),
+  requeue: { order: historyOrder, queries: requeueQueries },
   summary: (events) => `Queued ${events} to be sent again.`,
 };
 
 export const previewReplay = defineOperation({
   access: 'look',
-  request: choice,
+  request: choice.extend(picked),
   async run(target, chosen) {
     const { outbox } = await target.open();
     assertHistory(outbox.layout, chosen);
@@ -55,14 +48,15 @@ export const previewReplay = defineOperation({
     const whole = Object.values(chosen).every((value) => value === undefined);
     const which = preview.rows < named ? ` of the ${number(named)} named` : whole ? ', the whole history,' : '';
     const consequence = `This sends ${count(preview.rows, 'event')}${which} again, to every consumer. It cannot be undone.`;
-    return { ...preview, consequence: consequence + (await mentionUnfinished(outbox)) };
+    const old = await countPastInbox(outbox, { ...chosen, states: REPLAYING.states(chosen) });
+    return { ...preview, consequence: consequence + warnOfRepeats(old) + (await mentionUnfinished(outbox)) };
   },
 });
 
 /** A replay that was killed has printed nothing, and starting it afresh would send its first part twice. */
 async function mentionUnfinished(outbox: Outbox): Promise<string> {
   const { entries } = await readHistory([outbox], { limit: 20 });
-  const entry = entries.find(({ operation, count, state }) => operation === 'replay' && count < (state?.rows ?? 0));
+  const entry = entries.find((entry) => entry.operation === 'replay' && restOf(entry) > 0);
   const snapshot = shown.safeParse(entry?.state).data?.snapshot;
   if (!entry || !snapshot) return '';
   const { rows } = await countRows(outbox, { ...entry.selection, states: REPLAYING.states(entry.selection), snapshot });
@@ -97,6 +91,23 @@ function historyOrder(layout: Layout): string {
     't.ctid',
   ];
   return order.join(', ');
+}
+
+function requeueQueries(layout: Layout, id: string): string {
+  return requeueSql({
+    table: layout.relation,
+    lockPicked: lockPicked(layout, 'no key update'),
+    id,
+    counter: literal(layout.counter),
+    publishedAt: `case when t.relay_discarded_at is null then ${layout.row('t').publishedAt} end`,
+    markPending: markPending(layout),
+    keepCommitOrder: keepCommitOrder(layout),
+    waits: 't.relay_discarded_at is not null and t.relay_deliver_at > now()',
+    unnumbered: 't.relay_discarded_at is not null and t.relay_sequence is null',
+    number: layout.number,
+    clock: CLOCK,
+    firstClockSequence: FIRST_CLOCK_SEQUENCE,
+  });
 }
 
 /** The SET list that undoes `markPublished`, as far as the mapping says what pending looks like. */

@@ -1,15 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { codeOf, messageOf, OutboxError } from '../../errors.ts';
-import { utcText } from '../../postgres/time.ts';
 import { trueOrFalse } from '../../settings.ts';
 import { type Binding, bind, moveBinding } from '../../store/binding.ts';
 import { type Entry, recordChange } from '../../store/journal.ts';
-import type { Outbox } from '../../store/outbox.ts';
 import { examineDestination } from '../destination.ts';
 import { text } from '../fields.ts';
 import { defineOperation } from '../operation.ts';
-import { numbersOf, storePolicy } from '../state.ts';
+import { readStates, type State, storePolicy } from '../state.ts';
 import { gatherEvidence } from '../status/evidence.ts';
 import { type Context, tableOf } from '../target.ts';
 import { age, boundTo, count, sentence, someOf } from '../wording.ts';
@@ -19,27 +17,11 @@ import { openGroup } from './pause.ts';
 
 const CUTOVER = 'This relay will send from now on. The old one must be stopped, or the two will split the events.';
 
-interface Pause {
-  readonly since: string;
-  readonly reason: string | null;
-}
-
-/** By outbox number. */
-async function readPauses(outboxes: readonly Outbox[]): Promise<Map<number, Pause>> {
-  const rows = await outboxes[0]?.query<Pause & { number: number }>(
-    `select number, ${utcText('paused_at')} as since, pause_reason as reason
-    from outbox_relay.outboxes where number = any($1::int[]) and paused_at is not null order by number`,
-    [numbersOf(outboxes)],
-  );
-  return new Map(rows?.map(({ number, ...pause }) => [number, pause]));
-}
-
 export const previewResume = defineOperation({
   access: 'look',
   request: z.strictObject({ rebind: trueOrFalse.optional() }),
   async run(target, { rebind }) {
-    const { members, outboxes, table } = await openGroup(target);
-    const pauses = await readPauses(outboxes);
+    const { members, table } = await openGroup(target);
     const held = (await gatherEvidence(members)).filter(({ facts }) => facts.paused);
     const one = target.isPattern ? undefined : held[0]?.facts;
     const replace = (one?.waitingBinding && one.binding) ?? undefined;
@@ -51,7 +33,7 @@ export const previewResume = defineOperation({
     const oldestPendingSeconds = Math.max(0, ...held.map(({ counts }) => counts.oldestPendingSeconds ?? 0));
     const counted = held.every(({ counts }) => counts.counted);
     const cutover = held.some(({ facts }) => facts.cutover);
-    const reasons = new Set([...pauses.values()].flatMap(({ reason }) => reason ?? []));
+    const reasons = new Set(held.flatMap(({ facts }) => facts.pause?.reason ?? []));
     const sentences = [
       pending > 0 && `Waiting: ${count(pending, 'event')}, the oldest for ${age(oldestPendingSeconds)}.`,
       counted ? pending === 0 && 'Nothing is waiting.' : 'A table is locked or broken, so its events were not counted.',
@@ -62,7 +44,9 @@ export const previewResume = defineOperation({
     ];
     const consequence = sentences.filter(Boolean).join(' ');
     const selection = someOf(held.map(({ facts }) => facts.table));
-    const shown = Object.fromEntries([...pauses].map(([number, { since }]) => [number, since]));
+    const shown = Object.fromEntries(
+      held.flatMap(({ member, facts: { pause } }) => (pause ? [[member.outbox.layout.number, pause.since]] : [])),
+    );
     const request = { change: randomUUID(), shown, replace };
     return { table, rows: held.length, selection, consequence, request, cutover, pending, oldestPendingSeconds };
   },
@@ -82,12 +66,12 @@ export const resume = defineOperation({
     const { members, outboxes } = await openGroup(target);
     const deployment = members[0]?.deployment;
     const unsubscribed = deployment && (await examineDestination(deployment));
-    const pauses = await readPauses(outboxes);
+    const states = await readStates(outboxes);
     const entry = entryOf(target, 'resume', request);
     const leftAlone: string[] = [];
     for (const member of members) {
       const { number } = member.outbox.layout;
-      const pause = pauses.get(number);
+      const pause = states.get(number)?.pause;
       const skip = (why: string): number => leftAlone.push(`Skipped ${tableOf(member.outbox)}. ${why}`);
       if (pause && shown && shown[number] !== pause.since) {
         skip(sentence(`It was paused again meanwhile${reasonOf(pause)}`));
@@ -115,7 +99,7 @@ export const resume = defineOperation({
  */
 async function resumeOne(
   { outbox, deployment }: Context,
-  pause: Pause | undefined,
+  pause: State['pause'] | undefined,
   replace: Binding | undefined,
   entry: Entry,
 ): Promise<void> {

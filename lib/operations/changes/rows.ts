@@ -4,8 +4,6 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { OutboxError } from '../../errors.ts';
-import { lockOutbox } from '../../postgres/advisory-locks.ts';
-import { sqlFile } from '../../postgres/sql-file.ts';
 import { type Entry, recordChange } from '../../store/journal.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import type { Layout } from '../../table/layout.ts';
@@ -14,15 +12,11 @@ import { MAX_TEXT_LENGTH } from '../fields.ts';
 import { describeSelection } from '../history/entry.ts';
 import { STEP_MS } from '../operation.ts';
 import { BITMAP_PLANS, INDEX_PLANS, LOCATOR, lockPicked, Parameters } from '../rows/query.ts';
-import { type Filters, type Selection, selected } from '../rows/selection.ts';
+import { type Filters, readSnapshot, type Selection, selected } from '../rows/selection.ts';
 import { type Target, tableOf } from '../target.ts';
 import { count } from '../wording.ts';
-import { entryOf, type Journalled, type Outcome, type Preview, readRecorded } from './change.ts';
+import { entryOf, type Journalled, type Outcome, type Preview, readRecorded, recordAlone } from './change.ts';
 import { explainLeftAlone, type Skipped, whyWaiting } from './explain.ts';
-
-const countSql = sqlFile<'table' | 'selected' | 'sending' | 'parked'>(import.meta.url, 'count.sql');
-const listSql = sqlFile<string>(import.meta.url, 'list.sql');
-const updateSql = sqlFile<string>(import.meta.url, 'update-rows.sql');
 
 /** The relay numbers no new row while a replay's batch is being queued. */
 const BATCH_ROWS = 500;
@@ -38,12 +32,13 @@ export const CLEAR_FAILURES = `${UNPARK}, relay_attempts = null, relay_error = n
 export const RETRY = `${CLEAR_FAILURES},
   relay_xid = case when t.relay_queue_position is null then t.relay_xid else txid_current() end`;
 
+const snapshot = z.string().regex(/^\d+:\d+:[\d,]*$/);
+
+/** Part of a preview's request, for events that were picked from a page: leaves out those that have changed since. */
+export const picked = { snapshot: snapshot.optional() };
+
 /** What a preview saw. */
-export const shown = z.strictObject({
-  outbox: z.int(),
-  snapshot: z.string().regex(/^\d+:\d+:[\d,]*$/),
-  rows: z.int().min(0),
-});
+export const shown = z.object({ outbox: z.int(), snapshot, rows: z.int().min(0) });
 export type Shown = z.output<typeof shown>;
 
 export interface Counts {
@@ -58,11 +53,12 @@ export interface Counts {
 export async function countRows(outbox: Outbox, selection: Selection): Promise<Counts> {
   const { layout } = outbox;
   const parameters = new Parameters();
-  const text = countSql({
-    ...statesOf(layout),
-    table: layout.relation,
-    selected: selected(layout, selection, parameters),
-  });
+  const { parked, sending } = statesOf(layout);
+  // A row has a sequence once it has been claimed, so it may have reached the destination.
+  const text = `select count(*)::float8 as rows, (count(*) filter (where ${parked}))::float8 as parked,
+      (count(*) filter (where ${sending}))::float8 as "inFlight",
+      (count(t.relay_sequence) filter (where (${parked} or ${sending}) is not true))::float8 as "maybeDelivered"
+    from ${layout.relation} t where ${selected(layout, selection, parameters)}`;
   return (await outbox.query<Counts>(text, parameters.values, BITMAP_PLANS))[0] as Counts;
 }
 
@@ -71,27 +67,26 @@ export interface RowChange {
   readonly operation: Entry['operation'];
   /** The states in which it changes a chosen row. */
   states(chosen: Filters & { parked?: boolean }): RowState[];
-  /** An ORDER BY list over row `t`. */
-  order(layout: Layout): string;
-  /** Changes the rows that `lockPicked` locks, and returns how many as `changed`. */
-  statement(parts: Record<'table' | 'lockPicked' | 'id' | 'record' | 'announcement', string>, layout: Layout): string;
+  /** A SET list over row `t`. A replay has a statement of its own instead. */
+  set?(layout: Layout): string;
+  readonly requeue?: Requeue;
   summary(events: string): string;
 }
 
-/** Applies a SET list. The tail of each queue goes first, so that what waits behind a discarded row is never sent. */
-export const updating = (set: string): Pick<RowChange, 'order' | 'statement'> => ({
-  order: (layout) => `${layout.sendRank} desc, t.relay_order desc`,
-  statement: (parts) => updateSql({ ...parts, set }),
-});
+interface Requeue {
+  /** An ORDER BY list over row `t`. */
+  order(layout: Layout): string;
+  /** WITH queries, of which `changed` returns each row's `id` and former `published_at`. */
+  queries(layout: Layout, id: string): string;
+}
 
 /** All of a preview but its consequence. */
 export async function previewRows<Chosen extends Filters>(
   outbox: Outbox,
-  chosen: Chosen,
+  { snapshot, ...chosen }: Chosen & { snapshot?: string },
   states: RowState[],
-): Promise<Omit<Preview<Chosen & { change: string; shown: Shown }>, 'consequence'> & Counts> {
-  const [now] = await outbox.query<{ snapshot: string }>('select txid_current_snapshot()::text as snapshot');
-  const snapshot = now?.snapshot as string;
+): Promise<Omit<Preview<Omit<Chosen, 'snapshot'> & { change: string; shown: Shown }>, 'consequence'> & Counts> {
+  snapshot ??= await readSnapshot(outbox);
   const counts = await countRows(outbox, { ...chosen, states, snapshot });
   const shown = { outbox: outbox.layout.number, snapshot, rows: counts.rows };
   const request = { ...chosen, change: randomUUID(), shown };
@@ -136,6 +131,9 @@ export async function changeRows(
   }
   const { rows: busy } = await countRows(outbox, selection);
   const gone = shown.rows - changed - busy;
+  // Otherwise the journal's count would pass for that of a change that stopped half way.
+  if (changed > 0 && gone > 0 && busy === 0)
+    await recordAlone(outbox, { ...entry, state: { ...shown, finished: true } }, 0);
   const leftAlone = await explainLeftAlone(outbox, change, selection, { busy, gone });
   const waiting = changed > 0 ? await whyWaiting(outbox, change) : null;
   return { ...progress, done: true, ...leftAlone, waiting, busy };
@@ -144,46 +142,42 @@ export async function changeRows(
 /** Lists the first rows of the selection, and changes them in batches. It never touches one that may be in flight. */
 async function changeNext(
   outbox: Outbox,
-  { operation, order, statement }: RowChange,
+  { set, requeue }: RowChange,
   selection: Selection,
   entry: Entry & { state: Shown },
 ): Promise<{ changed: number; all: boolean }> {
   const { layout } = outbox;
   const limit = Math.min(Math.max(Math.ceil(entry.state.rows / 2), MIN_LISTED), MAX_LISTED);
   const parameters = new Parameters();
-  const listing = listSql({
-    table: layout.relation,
-    selected: `${selected(layout, selection, parameters)} and ${statesOf(layout).sending} is not true`,
-    locator: LOCATOR,
-    batchRows: BATCH_ROWS,
-    order: order(layout),
-    limit,
-  });
+  // The tail of each queue goes first, so that what waits behind a discarded row is never sent.
+  const order = requeue?.order(layout) ?? `${layout.sendRank} desc, t.relay_order desc`;
+  const listing = `select string_agg(${LOCATOR}, ' ' order by t.n) as locators, count(*)::int as rows
+    from (
+      select sorted.*, row_number() over () - 1 as n from (
+        select t.tableoid, t.ctid, t.xmin from ${layout.relation} t
+        where ${selected(layout, selection, parameters)} and ${statesOf(layout).sending} is not true
+        order by ${order} limit ${limit}) sorted) t
+    group by t.n / ${BATCH_ROWS} order by t.n / ${BATCH_ROWS}`;
   const started = performance.now();
   const batches = await outbox.query<{ locators: string; rows: number }>(listing, parameters.values, BITMAP_PLANS);
   // Each step sorts all that is left, so it lasts long enough to make that a small part of its time.
   const deadline = performance.now() + Math.min(Math.max(5 * (performance.now() - started), STEP_MS), MAX_STEP_MS);
 
+  const id = `left(${layout.row('t').id}, ${MAX_TEXT_LENGTH})`;
+  const update = `picked as materialized (${lockPicked(layout, 'no key update')}), changed as (
+    update ${layout.relation} t set ${set?.(layout)}
+    from picked where t.ctid = picked.ctid and t.tableoid = picked.tableoid and not picked.missed returning ${id} as id)`;
+  const columns = { event_ids: 'array_agg(id)', ...(requeue && { published_at: 'array_agg(published_at)' }) };
+  const text = `with ${requeue?.queries(layout, id) ?? update}, recorded as (${recordChange(layout.number, '$2', columns)})
+    select count(*)::int as changed, ${outbox.announcement} from changed`;
   // A replay draws positions in the queues, and must not pass a row that it has missed.
-  const requeues = operation === 'replay';
-  const parts = {
-    table: layout.relation,
-    lockPicked: lockPicked(layout, 'no key update'),
-    id: `left(${layout.row('t').id}, ${MAX_TEXT_LENGTH})`,
-    record: recordChange(layout.number, '$2', {
-      event_ids: 'array_agg(id)',
-      ...(requeues && { published_at: 'array_agg(published_at)' }),
-    }),
-    announcement: outbox.announcement,
-  };
-  const text = statement(parts, layout);
-  const options = { ...INDEX_PLANS, lock: requeues ? lockOutbox(layout.number) : undefined };
+  const options = { ...INDEX_PLANS, locked: requeue !== undefined };
   const recorded = JSON.stringify(entry);
   let changed = 0;
   for (const { locators, rows } of batches) {
     const [batch] = await outbox.query<{ changed: number }>(text, [locators.split(' '), recorded], options);
     changed += batch?.changed ?? 0;
-    if ((requeues && batch?.changed !== rows) || performance.now() > deadline) break;
+    if ((requeue && batch?.changed !== rows) || performance.now() > deadline) break;
   }
   return { changed, all: changed < limit && changed === batches.reduce((sum, { rows }) => sum + rows, 0) };
 }

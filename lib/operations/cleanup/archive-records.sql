@@ -9,7 +9,7 @@ with recursive batch as materialized (
   union all
   select records.n + 1, records.bytes + coalesce(octet_length(next.payload), 0) + octet_length(next.columns), next.*
   from records, lateral (
-    select {{place}}, {{fields}}, {{payload}} as payload,
+    select {{cursor}}, {{fields}}, {{payload}} as payload,
       (select to_json(rest.*)::text from (select {{otherColumns}}) rest) as columns
     from {{table}} t
     where t.ctid = ((select ctids from batch))[records.n + 1] and t.tableoid = ((select tables from batch))[records.n + 1]

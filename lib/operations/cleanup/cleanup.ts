@@ -7,6 +7,7 @@ import { bucketName, setting, settings } from '../../settings.ts';
 import { readBinding, sameBinding } from '../../store/binding.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { captureNumberOf } from '../../table/captured.ts';
+import { Archive, locateArchive } from '../archive.ts';
 import type { Stack } from '../cutover.ts';
 import { readOtherPublishers } from '../doctor/other-publishers.ts';
 import { defineOperation, STEP_MS } from '../operation.ts';
@@ -36,23 +37,47 @@ export interface CleanedUp {
   readonly finished: boolean;
   /** What was kept though it is past retention, and why. */
   readonly notes: readonly string[];
+  /** Under a pattern: the outboxes that could not be cleaned up, and why. */
+  readonly failures: readonly string[];
+  /** Under a pattern, when unfinished: the outbox number to continue from. */
+  readonly from?: number;
 }
+
+export const NOTHING: CleanedUp = {
+  deleted: 0,
+  deletedAtSource: 0,
+  archived: 0,
+  finished: true,
+  notes: [],
+  failures: [],
+};
+
+/** The result so far, after one more outbox or step. */
+export const addUp = (total: CleanedUp, more: CleanedUp): CleanedUp => ({
+  deleted: total.deleted + more.deleted,
+  deletedAtSource: total.deletedAtSource + more.deletedAtSource,
+  archived: total.archived + more.archived,
+  finished: more.finished,
+  notes: [...new Set([...total.notes, ...more.notes])],
+  failures: [...total.failures, ...more.failures],
+});
 
 export async function cleanUp(outbox: Outbox, options: CleanUpOptions = {}): Promise<CleanedUp> {
   const { stack, signal, onDeleted } = options;
   const binding = await readBinding(outbox);
   if (stack && binding && !sameBinding(binding, stack)) {
-    const notes = [`The outbox is bound to ${boundTo(binding)}, so this stack deletes nothing from it.`];
-    return { deleted: 0, deletedAtSource: 0, archived: 0, finished: true, notes };
+    return {
+      ...NOTHING,
+      notes: [`The outbox is bound to ${boundTo(binding)}, so this stack deletes nothing from it.`],
+    };
   }
 
   const policy = await policyFor(outbox, options);
   const { retention, archiveBucket } = policy;
-  const { schema, name } = outbox.layout.table;
-  const table = (await captureOf(outbox))?.source ?? `${schema}.${name}`;
-  const archive = archiveBucket ? (await import('./archive.ts')).openArchive(archiveBucket, table) : undefined;
+  const location = await locateArchive(outbox, archiveBucket);
+  const archive = location && (await Archive.open(location));
   try {
-    const work = { retention, archive: archive?.store, signal, onDeleted };
+    const work = { retention, archive, signal, onDeleted };
     const own = await deleteExpired(outbox, work);
     // Under log capture, the service's rows go once our copies of their events have.
     const source = own.finished ? await cleanupSource(outbox, work) : { deleted: 0, finished: false };
@@ -62,9 +87,10 @@ export async function cleanUp(outbox: Outbox, options: CleanUpOptions = {}): Pro
       archived: archive ? own.deleted : 0,
       finished: source.finished,
       notes: await notesOn(outbox, policy),
+      failures: [],
     };
   } finally {
-    archive?.close();
+    archive?.bucket.close();
   }
 }
 
@@ -98,45 +124,36 @@ async function notesOn(outbox: Outbox, { retention, archiveBucket }: CleanupPoli
   return notes;
 }
 
-export interface CleanedUpAll extends CleanedUp {
-  /** Under a pattern: the outboxes that could not be cleaned up, and why. */
-  readonly failures: readonly string[];
-  /** Under a pattern, when unfinished: the outbox number to continue from. */
-  readonly from?: number;
-}
-
 /** For a stack's cleanup function and the library, whose table may be a pattern. */
-export function cleanUpAll(sql: Sql, table: string, { stack, ...options }: CleanUpOptions): Promise<CleanedUpAll> {
+export function cleanUpAll(sql: Sql, table: string, { stack, ...options }: CleanUpOptions): Promise<CleanedUp> {
   return cleanUpTarget(new Target({ sql: async () => sql, table, deployment: stack }), options);
 }
 
 /** Under a pattern, an outbox that is locked or broken is reported, and the others are cleaned up. */
-async function cleanUpTarget(target: Target, options: CleanUpOptions, from = 0): Promise<CleanedUpAll> {
+async function cleanUpTarget(target: Target, options: CleanUpOptions, from = 0): Promise<CleanedUp> {
   if (!target.isPattern) {
     const { outbox, deployment } = await target.open();
     await purgeOrphanedCommits(outbox, options.signal);
-    return { ...(await cleanUp(outbox, { ...options, stack: deployment })), failures: [] };
+    return cleanUp(outbox, { ...options, stack: deployment });
   }
   const { members, unmigrated } = await target.openAll();
   if (members[0] && from === 0) await purgeOrphanedCommits(members[0].outbox, options.signal);
   const locks = await findTableLocks(members.map(({ outbox }) => outbox));
-  const total = { deleted: 0, deletedAtSource: 0, archived: 0, failures: [] as string[] };
-  const notes = new Set(unmigrated.length > 0 ? [`Not migrated, so not cleaned up: ${someOf(unmigrated)}.`] : []);
+  const notes = unmigrated.length > 0 ? [`Not migrated, so not cleaned up: ${someOf(unmigrated)}.`] : [];
+  let total: CleanedUp = { ...NOTHING, notes };
   for (const { outbox, deployment } of members.toSorted((a, b) => a.outbox.layout.number - b.outbox.layout.number)) {
     const { number } = outbox.layout;
     if (number < from) continue;
     try {
       const holder = locks.get(number);
       if (holder) throw new Error(`${describeHolder(holder)} has locked the table.`);
-      const result = await cleanUp(outbox, { ...options, stack: deployment });
-      for (const key of ['deleted', 'deletedAtSource', 'archived'] as const) total[key] += result[key];
-      for (const note of result.notes) notes.add(note);
-      if (!result.finished) return { ...total, notes: [...notes], finished: false, from: number };
+      total = addUp(total, await cleanUp(outbox, { ...options, stack: deployment }));
+      if (!total.finished) return { ...total, from: number };
     } catch (error) {
-      total.failures.push(`${tableOf(outbox)}: ${messageOf(error)}`);
+      total = addUp(total, { ...NOTHING, failures: [`${tableOf(outbox)}: ${messageOf(error)}`] });
     }
   }
-  return { ...total, notes: [...notes], finished: true };
+  return total;
 }
 
 export const cleanup = defineOperation({
@@ -155,7 +172,7 @@ export const cleanup = defineOperation({
     from: z.int().optional(),
   }),
   /** One step. */
-  async run(target, { from, ...request }): Promise<CleanedUpAll> {
+  async run(target, { from, ...request }): Promise<CleanedUp> {
     const enough = new AbortController();
     const started = performance.now();
     let deadline: number | undefined;

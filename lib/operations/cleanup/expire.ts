@@ -1,10 +1,9 @@
 import { milliseconds } from '../../duration.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { sleep } from '../../waiting.ts';
-import type { Archive } from './archive.ts';
-import { type Erasures, readErasures, withoutErased } from './erasures.ts';
-import { raiseCleanedBefore } from './horizon.ts';
-import { type ExpiredRange, type ExpiredRow, purge, readExpired } from './queries.ts';
+import type { Archive } from '../archive.ts';
+import { archiveBatch } from './archive.ts';
+import { type ExpiredRange, type ExpiredRow, purge, raiseCleanedBefore, readExpired } from './queries.ts';
 
 const DEFAULT_RETENTION = '7d';
 
@@ -14,8 +13,8 @@ export const hadNoMarker = ({ layout }: Outbox): boolean => layout.mapping.publi
 export interface CleanupOptions {
   /** A duration, or `forever`. Only a stated one applies to history that may be the service's own. */
   readonly retention?: string;
-  /** Resolves once the rows are safely stored. Only then are they deleted. */
-  readonly archive?: Archive['store'];
+  /** Rows are deleted only once they are safely stored here. */
+  readonly archive?: Archive;
   /** Called with the running total after each batch. */
   readonly onDeleted?: (deleted: number) => void;
   readonly signal?: AbortSignal;
@@ -44,14 +43,17 @@ export async function cleanup(outbox: Outbox, options: CleanupOptions = {}): Pro
         if (signal?.aborted) return { deleted, finished: false };
         const started = performance.now();
         const range: ExpiredRange = { retentionMs, stated, beforeAdoption, untimed, since, until };
-        const erasures = archive && (await readErasures(outbox));
-        const rows = await readExpired(outbox, range, Boolean(archive));
+        let readMs = 0;
+        const read = (): Promise<ExpiredRow[]> =>
+          readExpired(outbox, range, Boolean(archive)).finally(() => {
+            readMs = performance.now() - started;
+          });
+        const rows = await (archive ? archiveBatch(outbox, archive, read) : read());
         if (rows.length === 0) break;
-        const read = performance.now();
-        const stored = archive && erasures ? await storeUnerased(outbox, archive, rows, erasures) : rows;
-        const uploadMs = performance.now() - read;
+        const uploadMs = performance.now() - started - readMs;
         until ??= await raiseCleanedBefore(outbox, retentionMs);
-        const purged = await purge(outbox, stored);
+        const locators = rows.map(({ locator }) => locator);
+        const purged = await purge(outbox, locators);
         const reached = rows.at(-1)?.position ?? range.since;
         // Rows that someone else holds are left for the next run.
         more = purged > 0 || (!untimed && reached !== since);
@@ -65,20 +67,4 @@ export async function cleanup(outbox: Outbox, options: CleanupOptions = {}): Pro
     }
   }
   return { deleted, finished: true };
-}
-
-/** An erasure may have searched the archive before these rows got there, so its rows are taken out again. */
-async function storeUnerased(
-  outbox: Outbox,
-  store: Archive['store'],
-  rows: readonly ExpiredRow[],
-  before: Erasures,
-): Promise<readonly ExpiredRow[]> {
-  await store(rows);
-  for (let stored = rows; ; ) {
-    const rest = await withoutErased(outbox, stored, before);
-    if (rest.length === stored.length) return stored;
-    await store(rows, new Set(rest));
-    stored = rest;
-  }
 }

@@ -8,7 +8,6 @@ import type { Outbox } from '../../store/outbox.ts';
 import { INDEX_PLANS, LOCATOR, lockPicked, Parameters } from '../rows/query.ts';
 import { creationTime, FIRST_CLOCK_SEQUENCE, publishedBeforeAdoption } from '../rows/states.ts';
 
-const expiredSql = sqlFile<string>(import.meta.url, 'expired.sql');
 const archiveRecordsSql = sqlFile<string>(import.meta.url, 'archive-records.sql');
 const purgeSql = sqlFile<'table' | 'unreferenced' | 'record'>(import.meta.url, 'purge.sql');
 
@@ -37,7 +36,7 @@ export interface ExpiredRange {
   readonly until?: string;
 }
 
-/** For an archive, each row also has the fields of its record. */
+/** One batch of the oldest published rows that are past retention. For an archive, each is also its record. */
 export async function readExpired(outbox: Outbox, range: ExpiredRange, archived: boolean): Promise<ExpiredRow[]> {
   const { layout } = outbox;
   const t = layout.row('t');
@@ -56,15 +55,16 @@ export async function readExpired(outbox: Outbox, range: ExpiredRange, archived:
     t.unreferenced,
   ];
   const batch = (columns: string, maxRows: number): string =>
-    expiredSql({ columns, table: layout.relation, expired: expired.join(' and '), publishedColumn, maxRows });
-  const place = `${LOCATOR} as locator, to_json(coalesce(${t.publishedAt}, ${creationTime(layout)}) at time zone 'UTC') #>> '{}' as position`;
+    `select ${columns} from ${layout.relation} t where ${expired.join(' and ')}
+    order by (t.relay_order is null), ${publishedColumn} limit ${maxRows}`;
+  const cursor = `${LOCATOR} as locator, to_json(coalesce(${t.publishedAt}, ${creationTime(layout)}) at time zone 'UTC') #>> '{}' as position`;
   const text = archived
-    ? await recordsOf(outbox, batch('t.tableoid, t.ctid', ARCHIVE_ROWS), place)
-    : batch(place, DELETE_ROWS);
+    ? await recordsOf(outbox, batch('t.tableoid, t.ctid', ARCHIVE_ROWS), cursor)
+    : batch(cursor, DELETE_ROWS);
   return outbox.query(text, parameters.values, INDEX_PLANS);
 }
 
-async function recordsOf(outbox: Outbox, batch: string, place: string): Promise<string> {
+async function recordsOf(outbox: Outbox, batch: string, cursor: string): Promise<string> {
   const { layout } = outbox;
   const { mapping, payloadKind } = layout;
   const t = layout.row('t');
@@ -83,7 +83,7 @@ async function recordsOf(outbox: Outbox, batch: string, place: string): Promise<
   ];
   return archiveRecordsSql({
     batch,
-    place,
+    cursor,
     table: layout.relation,
     maxBytes: ARCHIVE_BYTES,
     // A recursive query takes its collations from its first row.
@@ -94,16 +94,27 @@ async function recordsOf(outbox: Outbox, batch: string, place: string): Promise<
   });
 }
 
+/** Records that rows past this retention are about to be deleted. Returns the time before which they were published. */
+export async function raiseCleanedBefore(outbox: Outbox, retentionMs: number): Promise<string | undefined> {
+  const cutoff = `now() - $2::float8 * interval '1 ms'`;
+  const [row] = await outbox.query<{ time: string }>(
+    `update outbox_relay.outboxes set cleaned_before = greatest(cleaned_before, ${cutoff})
+    where number = $1 returning ${utcText(cutoff)} as time`,
+    [outbox.layout.number, retentionMs],
+  );
+  return row?.time;
+}
+
 /** Deletes in small transactions. A row that is locked, is referred to or has changed is left. */
-export async function purge(outbox: Outbox, rows: readonly { locator: string }[], entry?: Entry): Promise<number> {
+export async function purge(outbox: Outbox, locators: readonly string[], entry?: Entry): Promise<number> {
   const { layout } = outbox;
   const record = entry ? recordChange(layout.number, literal(JSON.stringify(entry))) : 'select';
   const text = purgeSql({ table: layout.relation, unreferenced: layout.row('t').unreferenced, record });
   const first = `select count(*) filter (where missed) from (${lockPicked(layout, 'update')}) locked`;
   let deleted = 0;
-  for (let start = 0; start < rows.length; start += DELETE_ROWS) {
-    const locators = rows.slice(start, start + DELETE_ROWS).map(({ locator }) => locator);
-    deleted += (await outbox.query(text, [locators], { ...INDEX_PLANS, first })).length;
+  for (let start = 0; start < locators.length; start += DELETE_ROWS) {
+    const some = locators.slice(start, start + DELETE_ROWS);
+    deleted += (await outbox.query(text, [some], { ...INDEX_PLANS, first })).length;
   }
   return deleted;
 }

@@ -6,8 +6,7 @@ import { summarise } from '../status/overview.ts';
 import { worstFirst } from '../status/ranking.ts';
 import type { Group, Target } from '../target.ts';
 import { aimed, count, number, someOf } from '../wording.ts';
-import { deepChecks } from './checks.ts';
-import { diagnosed } from './diagnosed.ts';
+import { deepChecks, diagnosed } from './checks.ts';
 import { type Check, failed, failure, type Outcome, ok, warning } from './outcome.ts';
 import { connection, destinations, transport } from './shared-checks.ts';
 

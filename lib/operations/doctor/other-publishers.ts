@@ -4,9 +4,7 @@ import type { Outbox } from '../../store/outbox.ts';
 import { INDEX_PLANS } from '../rows/query.ts';
 import { publishedBeforeAdoption } from '../rows/states.ts';
 
-const otherPublishersSql = sqlFile<
-  'table' | 'time' | 'publishedColumn' | 'sinceAdoption' | 'beforeAdoption' | 'secondsSinceTheirLast'
->(import.meta.url, 'other-publishers.sql');
+const otherPublishersSql = sqlFile<string>(import.meta.url, 'other-publishers.sql');
 
 /** What something other than this relay has published. */
 export interface OtherPublishers {

@@ -1,5 +1,6 @@
 import { type Finding, messageOf, OutboxError } from '../../errors.ts';
 import { explainDatabaseError } from '../../postgres/explain.ts';
+import type { Cause } from '../status/causes.ts';
 import { sentence } from '../wording.ts';
 
 export interface Outcome {
@@ -14,6 +15,7 @@ export interface Check extends Outcome {
   readonly table?: string;
   /** Set where `status` gives the same as a diagnosis. */
   readonly cause?: string;
+  readonly level?: Cause['level'];
   readonly next?: readonly string[] | null;
 }
 

@@ -1,62 +1,50 @@
-import { promisify } from 'node:util';
-import { gzip } from 'node:zlib';
-import { type ArchivedRecord, type ArchiveLocation, archiveKeys, matches, readArchived } from '../archive.ts';
-import type { Bucket } from '../bucket.ts';
+import type { ArchivedObject } from '../archive.ts';
+import { awaitUploads } from '../cleanup/archive.ts';
 import { STEP_MS } from '../operation.ts';
-import type { Erasure } from './table.ts';
+import { readRepairs } from './repairs.ts';
+import type { Stores } from './stores.ts';
 
 const OBJECTS_AT_ONCE = 4;
-const CONTENT_TYPE = 'application/gzip';
 
-/** The aggregate's part of one object. */
-export interface Found {
-  readonly records: readonly ArchivedRecord[];
-  /** Rewrites the object without them. False if somebody has changed it meanwhile, as another erasure does. */
-  remove(): Promise<boolean>;
-  /** Asks for a write whose condition cannot hold. */
-  assertWritable(): Promise<unknown>;
+/** An object of the archive with events of the aggregate, and what only those lead to. */
+export interface Found extends ArchivedObject {
+  readonly ids: readonly string[];
+  readonly repairs: number;
+  readonly payloadKeys: readonly string[];
 }
 
-/** An aggregate's lines in the archive. Any object may have some, so all are read. */
-export class ArchivedLines {
-  constructor(
-    private readonly bucket: Bucket,
-    readonly location: ArchiveLocation,
-    private readonly erasure: Erasure,
-  ) {}
+/**
+ * Any object may have events of the aggregate, so this reads all after the key `after`, for the length of a step. An
+ * object is read and visited again until `visit` returns true. Returns the last key, or undefined at the end.
+ */
+export async function searchArchive(
+  stores: Stores,
+  after: string | undefined,
+  visit: (found: Found, rewrite: (etag?: string) => Promise<boolean>) => Promise<boolean>,
+): Promise<string | undefined> {
+  const { archive, payloads, aggregate, aggregateType, includeOthers } = stores;
+  if (!archive) return undefined;
+  if (after === undefined) await awaitUploads(stores.outbox);
 
-  /**
-   * Visits the objects after the key `after`, for the length of a step. An object is read and visited again until
-   * `visit` returns true. Returns the last key, or undefined at the end.
-   */
-  async step(after: string | undefined, visit: (found: Found) => Promise<boolean>): Promise<string | undefined> {
-    const deadline = performance.now() + STEP_MS;
-    const search = async (key: string): Promise<void> => {
-      const found = await this.read(key);
-      if (found.records.length > 0 && !(await visit(found))) await search(key);
-    };
-    const keys: string[] = [];
-    for await (const key of archiveKeys(this.bucket, this.location, after)) {
-      if (keys.push(key) < OBJECTS_AT_ONCE) continue;
-      await Promise.all(keys.splice(0).map(search));
-      if (performance.now() > deadline) return key;
-    }
-    await Promise.all(keys.map(search));
-    return undefined;
-  }
+  const search = async (key: string): Promise<void> => {
+    const object = await archive.read(key, { aggregate, aggregateType });
+    if (object.records.length === 0) return;
+    const ids = object.records.map(({ id }) => id);
+    const repairs = await readRepairs(stores, ids);
+    const events = object.records.map((record) => ({ ...record, payloadKind: record.payload_kind }));
+    const payloadKeys = (await payloads?.listByContent([...events, ...repairs])) ?? [];
+    const found = { ...object, ids, repairs: repairs.length, payloadKeys };
+    if (!(await visit(found, (etag) => archive.rewrite(key, object.otherLines, etag)))) await search(key);
+  };
 
-  private async read(key: string): Promise<Found> {
-    const { bucket, location } = this;
-    const { aggregate, aggregateType } = this.erasure;
-    const { lines, body, etag } = await readArchived(bucket, location, key);
-    const isChosen = (record: ArchivedRecord): boolean => matches(record, { aggregate, aggregateType }, location);
-    return {
-      records: lines.map(({ record }) => record).filter(isChosen),
-      async remove() {
-        const rest = lines.flatMap(({ text, record }) => (isChosen(record) ? [] : `${text}\n`));
-        return bucket.replace(key, { body: await promisify(gzip)(rest.join('')), etag }, CONTENT_TYPE);
-      },
-      assertWritable: () => bucket.replace(key, { body, etag: `"${'0'.repeat(32)}"` }, CONTENT_TYPE),
-    };
+  const deadline = performance.now() + STEP_MS;
+  const keys: string[] = [];
+  for await (const key of archive.keys(after)) {
+    if (archive.isForeign(key) && !includeOthers) continue;
+    if (keys.push(key) < OBJECTS_AT_ONCE) continue;
+    await Promise.all(keys.splice(0).map(search));
+    if (performance.now() > deadline) return key;
   }
+  await Promise.all(keys.map(search));
+  return undefined;
 }

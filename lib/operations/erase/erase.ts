@@ -1,17 +1,11 @@
 import type { Entry } from '../../store/journal.ts';
+import { takingTurns } from '../../waiting.ts';
 import { entryOf, journalled, type Outcome, readRecorded, recordAlone } from '../changes/change.ts';
 import { defineOperation } from '../operation.ts';
 import { count } from '../wording.ts';
+import { searchArchive } from './archived.ts';
 import { clearRepairs, readRepairs } from './repairs.ts';
-import {
-  choice,
-  countInTables,
-  describeKept,
-  describeUnreached,
-  payloadsOf,
-  type Stores,
-  withStores,
-} from './stores.ts';
+import { choice, countInTables, describeKept, describeUnreached, type Stores, withStores } from './stores.ts';
 import { deleteFromTable } from './table.ts';
 
 export interface Erased extends Outcome {
@@ -43,7 +37,11 @@ export const erase = defineOperation({
       if (more) return { ...outcome, leftAlone: [], unreached: [] };
       const left = await countInTables(stores);
       const locked = left.rows > 0 ? [`Left: ${count(left.rows, 'row')}, locked or new. Run the command again.`] : [];
-      return { ...outcome, leftAlone: [...locked, ...describeKept(left)], unreached: await describeUnreached(stores) };
+      return {
+        ...outcome,
+        leftAlone: [...locked, ...(await describeKept(stores, left))],
+        unreached: await describeUnreached(stores),
+      };
     }),
 });
 
@@ -63,13 +61,15 @@ async function eraseOutsideArchive(stores: Stores, entry: Entry): Promise<boolea
 }
 
 async function eraseArchived(stores: Stores, entry: Entry, from: string | undefined): Promise<boolean> {
-  const { outbox, payloads, archive } = stores;
-  const after = await archive?.step(from, async ({ records, remove }) => {
-    const ids = records.map(({ id }) => id);
-    await payloads?.delete(await payloads.listByContent([...payloadsOf(records), ...(await readRepairs(stores, ids))]));
+  const { outbox, payloads } = stores;
+  // Objects are visited side by side, and the journal tells a change's rows apart by their times.
+  const inTurn = takingTurns(1);
+  const after = await searchArchive(stores, from, async ({ ids, payloadKeys, etag }, rewrite) => {
+    await payloads?.delete(payloadKeys);
     await clearRepairs(stores, ids);
-    const removed = await remove();
-    if (removed) await recordAlone(outbox, entry, records.length);
+    // False if somebody has changed the object meanwhile, as another erasure does.
+    const removed = await rewrite(etag);
+    if (removed) await inTurn(() => recordAlone(outbox, entry, ids.length));
     return removed;
   });
   if (after !== undefined) await recordAlone(outbox, { ...entry, state: { after } }, 0);

@@ -1,7 +1,9 @@
-import { aggregatePrefix, contentKey, typePrefix } from '../../destinations/payload-key.ts';
+import { aggregatePrefix, contentKey, ownerTag, typePrefix } from '../../destinations/payload-key.ts';
 import type { OutboxEvent } from '../../event/event.ts';
 import { MAX_PAYLOAD_BYTES } from '../../event/payload.ts';
+import { readBinding } from '../../store/binding.ts';
 import { takingTurns } from '../../waiting.ts';
+import { openBucket } from '../archive.ts';
 import type { Bucket } from '../bucket.ts';
 import { readLocated } from '../rows/find.ts';
 import { type Erasure, listRows } from './table.ts';
@@ -10,24 +12,24 @@ const LOOKUPS_AT_ONCE = 16;
 
 export type StoredPayload = Pick<OutboxEvent, 'id' | 'payload' | 'payloadKind'>;
 
-interface Origin extends Pick<OutboxEvent, 'source' | 'keyScope'> {
-  /** Whether a release before 0.3.0 has run on this database. */
-  readonly upgraded: boolean;
-  /** Whether another outbox gives its objects the same prefixes. */
-  readonly shared: boolean;
-}
-
 /** An aggregate's objects in the payload bucket. */
 export class PayloadObjects {
-  private readonly prefix: string;
-  private underPrefix?: Promise<string[]>;
-
-  constructor(
-    private readonly bucket: Bucket,
-    readonly origin: Origin,
+  private constructor(
+    readonly bucket: Bucket,
     private readonly erasure: Erasure,
-  ) {
-    this.prefix = aggregatePrefix({ ...origin, aggregateId: erasure.aggregate });
+    private readonly source: string,
+    private readonly prefix: string,
+    /** Whether a release before 0.3.0 has run on this database. */
+    readonly upgraded: boolean,
+  ) {}
+
+  static async open(erasure: Erasure, bucket: string): Promise<PayloadObjects> {
+    const { outbox, aggregate: aggregateId } = erasure;
+    const { source = '', keyScope = null } = (await readBinding(outbox)) ?? {};
+    const prefix = aggregatePrefix({ source, keyScope, aggregateId });
+    // A new install records all versions at once.
+    const upgraded = (await outbox.query('select distinct applied_at from outbox_relay.migrations')).length > 1;
+    return new PayloadObjects(await openBucket(bucket), erasure, source, prefix, upgraded);
   }
 
   /** Deleting a key that does not exist succeeds, if deleting is allowed. */
@@ -35,13 +37,12 @@ export class PayloadObjects {
     return this.bucket.delete(this.prefix);
   }
 
-  /** Those under its prefix, if that is its own, and those that its rows and `repairs` lead to. */
+  /** Those under its prefix, and those from before 0.3.0 that its rows and `repairs` lead to. */
   async list(repairs: readonly StoredPayload[]): Promise<string[]> {
-    const { outbox, aggregateType } = this.erasure;
-    const { upgraded, shared } = this.origin;
-    const keys = shared ? [] : await this.keys(this.prefix + (aggregateType ? typePrefix(aggregateType) : ''));
+    const { outbox, includeOthers } = this.erasure;
+    const keys = (await this.listByPrefix()).filter((key) => includeOthers || !this.isForeign(key));
     const events = [...repairs];
-    const locators = upgraded || shared ? await listRows(this.erasure) : [];
+    const locators = this.upgraded ? await listRows(this.erasure) : [];
     for await (const { contents, bytes } of readLocated(outbox, locators, 2 * MAX_PAYLOAD_BYTES)) {
       if (contents) events.push({ ...contents, payloadKind: outbox.layout.payloadKind });
       if (events.length >= LOOKUPS_AT_ONCE || bytes > 2 ** 20)
@@ -50,22 +51,20 @@ export class PayloadObjects {
     return [...keys, ...(await this.listByContent(events))];
   }
 
-  /**
-   * Before 0.3.0, and under a shared prefix, only the payload itself leads to its object. A queue's limit may be so low
-   * that any event has one.
-   */
+  /** Before 0.3.0, only the payload itself led to its object. A queue's limit may be so low that any event has one. */
   async listByContent(events: readonly StoredPayload[]): Promise<string[]> {
-    const { source, upgraded, shared } = this.origin;
-    if (!upgraded && !shared) return [];
-    if (shared) this.underPrefix ??= this.keys(this.prefix);
-    const candidates = (await this.underPrefix) ?? [];
+    if (!this.upgraded) return [];
     const inTurn = takingTurns(LOOKUPS_AT_ONCE);
-    const lookUp = async ({ id, payload, payloadKind }: StoredPayload): Promise<string[]> => {
+    const lookUp = ({ id, payload, payloadKind }: StoredPayload): Promise<string[]> => {
       const body = Buffer.from(payload ?? '', payloadKind === 'bytes' ? 'base64' : 'utf8');
-      const ending = contentKey({ source, id }, body);
-      return [...candidates.filter((key) => key.endsWith(ending)), ...(upgraded ? await this.keys(ending) : [])];
+      return this.keys(contentKey({ source: this.source, id }, body));
     };
     return (await Promise.all(events.map((event) => inTurn(() => lookUp(event))))).flat();
+  }
+
+  /** How many another outbox has stored for an aggregate with the same source and id. */
+  async countForeign(): Promise<number> {
+    return (await this.listByPrefix()).filter((key) => this.isForeign(key)).length;
   }
 
   /** The digests of the aggregate types that these keys name. */
@@ -76,6 +75,15 @@ export class PayloadObjects {
 
   async delete(keys: readonly string[]): Promise<void> {
     for (const key of keys) await this.bucket.delete(key);
+  }
+
+  private isForeign(key: string): boolean {
+    return !key.includes(ownerTag(this.erasure.outbox.uid));
+  }
+
+  private listByPrefix(): Promise<string[]> {
+    const { aggregateType } = this.erasure;
+    return this.keys(this.prefix + (aggregateType ? typePrefix(aggregateType) : ''));
   }
 
   private async keys(prefix: string): Promise<string[]> {

@@ -7,6 +7,7 @@ import { describeSelection } from '../history/entry.ts';
 import { defineOperation } from '../operation.ts';
 import { tableOf } from '../target.ts';
 import { count, someOf } from '../wording.ts';
+import { searchArchive } from './archived.ts';
 import { readRepairs } from './repairs.ts';
 import {
   type Choice,
@@ -14,12 +15,13 @@ import {
   countInTables,
   describeKept,
   describeUnreached,
-  payloadsOf,
   type Stores,
   withStores,
 } from './stores.ts';
 
 const NO_AGGREGATES = 'Kept whole: every row, since this outbox has no aggregate ids to find them by.';
+/** No object has it, so a write on this condition proves the permission and changes nothing. */
+const NO_ETAG = `"${'0'.repeat(32)}"`;
 
 const tally = z.strictObject({
   ...{ rows: z.int(), kept: z.int(), referenced: z.int(), repairs: z.int(), objects: z.int(), archived: z.int() },
@@ -44,16 +46,11 @@ export const previewErase = defineOperation({
   run: (target, { tally, ...chosen }): Promise<ErasePreview | { tally: Tally }> =>
     withStores(target, chosen, async (stores) => {
       const found = tally ?? (await tallyOutsideArchive(stores));
-      found.after = await stores.archive?.step(found.after, async ({ records, assertWritable }) => {
-        if (found.archived === 0) await assertWritable();
-        const repairs = await readRepairs(
-          stores,
-          records.map(({ id }) => id),
-        );
-        const objects = (await stores.payloads?.listByContent([...payloadsOf(records), ...repairs])) ?? [];
+      found.after = await searchArchive(stores, found.after, async ({ records, repairs, payloadKeys }, rewrite) => {
+        if (found.archived === 0) await rewrite(NO_ETAG);
         found.archived += records.length;
-        found.repairs += repairs.length;
-        found.objects += objects.length;
+        found.repairs += repairs;
+        found.objects += payloadKeys.length;
         found.types = [...new Set([...found.types, ...records.map((record) => record.aggregate_type)])];
         return true;
       });
@@ -73,7 +70,8 @@ export const previewErase = defineOperation({
         selection: describeSelection(request),
         consequence: `This deletes ${parts.filter(Boolean).join(', ')}. It cannot be undone.${waiting}`,
         request: { ...request, change: randomUUID() },
-        kept: stores.outbox.layout.mapping.aggregateId === undefined ? [NO_AGGREGATES] : describeKept(found),
+        kept:
+          stores.outbox.layout.mapping.aggregateId === undefined ? [NO_AGGREGATES] : await describeKept(stores, found),
         unreached: await describeUnreached(stores),
       };
     }),

@@ -25,6 +25,8 @@ export interface Erasure {
   readonly aggregateType?: string;
   /** Also deletes the rows that cleanup would keep for the service. */
   readonly includeKept?: boolean;
+  /** Also takes the objects that another outbox has stored in the same buckets. */
+  readonly includeOthers?: boolean;
   /** The outbox's, if one is stated. */
   readonly retention?: string;
 }
@@ -100,11 +102,7 @@ export async function deleteFromTable(erasure: Erasure, entry: Entry): Promise<b
     `${erasable(erasure)} and ${outbox.layout.row('t').unreferenced}`,
     STEP_ROWS,
   );
-  const deleted = await purge(
-    outbox,
-    locators.map((locator) => ({ locator })),
-    entry,
-  );
+  const deleted = await purge(outbox, locators, entry);
   return deleted > 0 && locators.length === STEP_ROWS;
 }
 

@@ -15,13 +15,17 @@ export interface Entry extends Pick<Recorded, 'change' | 'operation' | 'selectio
   /** How many events or outboxes it changed. */
   readonly count: number;
   /** What is needed to continue it. `rows` is how many events the operator was shown. */
-  readonly state: { readonly rows?: number } | null;
+  readonly state: { readonly rows?: number; readonly finished?: boolean } | null;
   /** In one event's history: the first 1,000 characters of what a repair replaced, as base64 for `bytea`. */
   readonly oldPayload: string | null;
 }
 
 export const authorOf = ({ user, awsIdentity }: Entry): string =>
   awsIdentity ? `${awsIdentity} (stated by the client) as ${user}` : user;
+
+/** How many events a retry, discard or replay may still have to change. */
+export const restOf = ({ operation, count, state }: Entry): number =>
+  ['retry', 'discard', 'replay'].includes(operation) && !state?.finished ? Math.max((state?.rows ?? 0) - count, 0) : 0;
 
 /** How many it changed, and of how many if it was shown more. */
 export const countOf = ({ count, state }: Entry): string =>

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { OutboxError } from '../../errors.ts';
-import { sqlFile } from '../../postgres/sql-file.ts';
 import { setting } from '../../settings.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import { changeId, text } from '../fields.ts';
@@ -8,8 +7,6 @@ import { defineOperation, MAX_REPLY_BYTES } from '../operation.ts';
 import { BITMAP_PLANS, Parameters } from '../rows/query.ts';
 import { filtered, spellingsOf } from '../rows/selection.ts';
 import { eventMissing } from '../show.ts';
-
-const payloadSql = sqlFile<'source' | 'offset' | 'pieceBytes'>(import.meta.url, 'payload.sql');
 
 const request = z.strictObject({
   id: setting(text, "The event's id", { value: 'id' }),
@@ -35,7 +32,12 @@ export async function readPiece(outbox: Outbox, { id, before, offset }: z.output
         and event_ids && ${parameters.add(spellingsOf(id), 'text[]')} and old_payload is not null`
     : `select ${layout.row('t').payload}, '${layout.payloadKind}' from ${layout.relation} t
       where ${filtered(layout, { ids: [id] }, parameters)} order by t.relay_sequence`;
-  const text = payloadSql({ source, offset: parameters.add(offset, 'int'), pieceBytes: (MAX_REPLY_BYTES * 3) / 4 });
+  const text = `with whole as materialized (
+      select coalesce(case when kind = 'bytes' then decode(payload, 'base64') else convert_to(payload, 'utf8') end, '') as bytes
+      from (${source} limit 1) source(payload, kind))
+    select substr(bytes, ${parameters.add(offset, 'int')} + 1, ${(MAX_REPLY_BYTES * 3) / 4}) as piece,
+      length(bytes) as bytes, encode(sha256(bytes), 'hex') as sha256
+    from whole`;
   const [found] = await outbox.query<Piece>(text, parameters.values, BITMAP_PLANS);
   if (found) return found;
   if (!before) throw eventMissing(id);

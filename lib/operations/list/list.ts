@@ -3,13 +3,13 @@ import { OutboxError } from '../../errors.ts';
 import { matching, setting } from '../../settings.ts';
 import { cause, filters, pageSize, text, timeOrAge } from '../fields.ts';
 import { defineOperation } from '../operation.ts';
+import { readSnapshot } from '../rows/selection.ts';
 import { namingLocks } from '../status/locks.ts';
 import type { Target } from '../target.ts';
 import { eventTable, otherPages } from '../wording.ts';
-import { readAggregate } from './aggregate.ts';
-import { CURSOR, CURSOR_HINT, type Page, type Search } from './page.ts';
-import { LISTED_STATES } from './ranges.ts';
-import { search } from './search.ts';
+import { readOrdered } from './ordered.ts';
+import { CURSOR, CURSOR_HINT, LISTED_STATES, type Page, type Search } from './page.ts';
+import { searchPublished } from './published.ts';
 
 const cursor = matching(CURSOR, CURSOR_HINT).optional();
 const paging = {
@@ -22,7 +22,7 @@ export const list = defineOperation({
   access: 'look',
   summary: 'list or search events: unpublished ones oldest first, published ones newest first',
   request: z.strictObject({
-    state: z.enum([...LISTED_STATES, 'any']).default('pending'),
+    state: z.enum(LISTED_STATES).default('pending'),
     id: setting(text.optional(), 'Only the event with this id', { value: 'id' }),
     ...filters,
     cause,
@@ -46,14 +46,18 @@ export const aggregate = defineOperation({
   print: (page) => (page.total ? [...eventTable(page.events), ...otherPages(page)] : ['This aggregate has no events.']),
 });
 
-async function readPage(target: Target, request: Search, atHead = false): Promise<Page> {
+/** A change of events that were picked from the page takes its `snapshot`. */
+async function readPage(target: Target, request: Search, atHead = false): Promise<Page & { snapshot: string }> {
   if (request.after && request.before) {
     throw new OutboxError('BAD_SETTING', 'A page is either after a position or before one.', 'Give one of the two.');
   }
   const { outbox } = await target.open();
   const { mapping, table } = outbox.layout;
-  // An id that no index finds is searched for like a type, within the time limit.
+  // An id that no index finds is searched for like a type.
   const hasIndex = [...table.unique, table.primaryKey[0]].some((column) => column && column === mapping.id);
-  const named = request.aggregate ?? (hasIndex && request.id);
-  return namingLocks(outbox, named ? readAggregate(outbox, request, atHead) : search(outbox, request));
+  const named = Boolean(request.aggregate ?? (hasIndex && request.id));
+  const byPublishTime = request.state === 'published' && !named;
+  const snapshot = await readSnapshot(outbox);
+  const page = byPublishTime ? searchPublished(outbox, request) : readOrdered(outbox, request, { named, atHead });
+  return { ...(await namingLocks(outbox, page)), snapshot };
 }

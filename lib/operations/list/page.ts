@@ -4,7 +4,9 @@ import { jsonBytes, MAX_REPLY_BYTES } from '../operation.ts';
 import type { FoundRow, RowSummary } from '../rows/describe.ts';
 import type { Parameters } from '../rows/query.ts';
 import { type Filters, filtered } from '../rows/selection.ts';
-import type { ListedState } from './ranges.ts';
+
+export const LISTED_STATES = ['pending', 'parked', 'delayed', 'discarded', 'published', 'any'] as const;
+export type ListedState = (typeof LISTED_STATES)[number];
 
 /** The gap just after (`a`) or before (`b`) a row, and that row's key. The row itself may be gone. */
 export const CURSOR = /^[ab][\w:.+ -]{1,200}$/;
@@ -24,7 +26,7 @@ export interface Search extends Omit<Filters, 'ids'> {
   readonly limit: number;
 }
 
-/** How far a search looked. */
+/** How far a search looked. Only one of published events ever stops short. */
 export interface Searched {
   readonly rows: number;
   /** If true, there may be more matches although the page is not full. */
@@ -41,8 +43,6 @@ export interface Page {
   /** The length of the whole list. Only a search by aggregate or indexed id knows it. */
   readonly total: number | null;
   readonly searched: Searched;
-  /** What the order of the pages does not promise, if there are several. */
-  readonly note: string | null;
 }
 
 export interface Match extends FoundRow {
@@ -68,15 +68,18 @@ interface Matches extends Pick<Page, 'next' | 'previous'> {
 }
 
 /** If the rows overfill a reply, those furthest from the cursor are left for another page. */
-export function fitted(page: Matches, backwards: boolean): Matches {
+export function fitted(
+  { matches, previous, next }: Matches,
+  backwards: boolean,
+): Pick<Page, 'events' | 'next' | 'previous'> {
   let bytes = 0;
-  const matches = (backwards ? page.matches.toReversed() : page.matches).filter(({ summary }) => {
+  const kept = (backwards ? matches.toReversed() : matches).filter(({ summary }) => {
     bytes += jsonBytes(summary);
     return bytes <= MAX_REPLY_BYTES;
   });
-  if (matches.length === page.matches.length) return page;
-  const last = matches.at(-1)?.position;
+  const events = kept.map(({ summary }) => summary);
+  const cut = kept.length < matches.length && kept.at(-1)?.position;
   return backwards
-    ? { ...page, matches: matches.reverse(), previous: `b${last}` }
-    : { ...page, matches, next: `a${last}` };
+    ? { events: events.reverse(), previous: cut ? `b${cut}` : previous, next }
+    : { events, previous, next: cut ? `a${cut}` : next };
 }

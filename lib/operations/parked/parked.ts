@@ -4,15 +4,12 @@ import { utcText } from '../../postgres/time.ts';
 import { statesOf } from '../../table/row-state.ts';
 import { defineOperation } from '../operation.ts';
 import { clipped } from '../rows/describe.ts';
-import { BITMAP_PLANS } from '../rows/query.ts';
-import { CAUSE } from '../rows/states.ts';
+import { HASH_JOINS } from '../rows/query.ts';
+import { CAUSE, ERROR } from '../rows/states.ts';
 import { namingLocks } from '../status/locks.ts';
 import { count, number } from '../wording.ts';
 
-const parkedSql = sqlFile<'table' | 'key' | 'queued' | 'parked' | 'cause' | 'id' | 'error' | 'oldest' | 'limit'>(
-  import.meta.url,
-  'parked.sql',
-);
+const parkedSql = sqlFile<string>(import.meta.url, 'parked.sql');
 
 const MAX_CAUSES = 100;
 
@@ -43,13 +40,11 @@ export const parked = defineOperation({
       parked: statesOf(layout).parked,
       cause: CAUSE,
       id: clipped(t.id),
-      error: clipped('t.relay_error'),
+      error: clipped(ERROR),
       oldest: utcText('min(parked_at)'),
       limit: MAX_CAUSES,
     });
-    // With statistics from an empty backlog, nested loops would compare every pending row with every parked one.
-    const settings = { ...BITMAP_PLANS.settings, enable_nestloop: 'off' };
-    const rows = await namingLocks(outbox, outbox.query<ParkedCause & { causes: number }>(text, [], { settings }));
+    const rows = await namingLocks(outbox, outbox.query<ParkedCause & { causes: number }>(text, [], HASH_JOINS));
     return { causes: rows.map(({ causes, ...cause }) => cause), otherCauses: (rows[0]?.causes ?? 0) - rows.length };
   },
   print: ({ causes, otherCauses }) =>

@@ -1,31 +1,30 @@
 import { randomUUID } from 'node:crypto';
 import { OutboxError } from '../../errors.ts';
 import { type OutboxEvent, SEQUENCE_DIGITS } from '../../event/event.ts';
-import { type ArchivedRecord, type ArchiveLocation, archiveKeys, matches, readArchived } from '../archive.ts';
+import { Archive, type ArchivedRecord, describeForeign, NO_DAY } from '../archive.ts';
 import type { Ask, Request } from '../perform.ts';
-import { microsecondsOf, type Omitted } from '../rows/published.ts';
+import { microsecondsOf, type Omitted } from '../published.ts';
 import { spellingsOf } from '../rows/selection.ts';
 import { FIRST_CLOCK_SEQUENCE } from '../rows/states.ts';
 import type { EventPage, StoredEvent } from './read.ts';
 import type { Sorter } from './sorter.ts';
 
-/** The folder of rows whose publish time was not finite. */
-const NO_DAY = '1970-01-01';
-
 export interface HistoryRequest extends Request<'readEvents'> {
   readonly fromArchive?: boolean;
+  readonly includeOthers?: boolean;
 }
 
 export interface History extends Omitted {
+  /** How many objects of the archive were left out, as another outbox's. */
+  readonly foreign: number;
   /** In order, each with its rank, which never falls. Leaves out the ranks up to `after`. */
   events(after?: number): Generator<[rank: number, event: OutboxEvent]>;
-  count(after?: number): number;
 }
 
 /** Reads a selection into `sorter`. Neither the table's index nor the archive has the order of sending. */
 export async function collect(
   ask: Ask,
-  { fromArchive, ...request }: HistoryRequest,
+  { fromArchive, includeOthers, ...request }: HistoryRequest,
   sorter: Sorter<StoredEvent>,
   onProgress: () => void,
 ): Promise<History> {
@@ -39,14 +38,34 @@ export async function collect(
     page = await ask('readEvents', { ...request, after: page?.next ?? undefined });
     add(page.events);
   } while (page.next);
-  const { source, keyScope, archive, serialColumn } = page;
+  const { source, keyScope, outboxUid, archive: location, serialColumn } = page;
   const omitted = page.omitted as Omitted;
 
+  let foreign = 0;
   if (fromArchive) {
-    if (!archive)
+    if (!location)
       throw new OutboxError('BAD_SETTING', 'This outbox has no archive on record.', 'Add --archive-bucket.');
-    for await (const records of readArchive(archive, request, omitted.cleanedBefore !== null)) {
-      add(records.map((record) => storedEventOf(record, serialColumn)));
+    const archive = await Archive.open(location);
+    let read = 0;
+    try {
+      for await (const key of archive.keys()) {
+        if (archive.isForeign(key) && !includeOthers) {
+          foreign++;
+          continue;
+        }
+        read++;
+        add((await readSelected(archive, key, request)).map((record) => storedEventOf(record, serialColumn)));
+      }
+    } finally {
+      archive.bucket.close();
+    }
+    if (read === 0 && omitted.cleanedBefore !== null) {
+      const problem = `Cleanup has deleted events, but there is no archive of them at s3://${location.bucket}/${location.prefix}.`;
+      const remedy =
+        foreign > 0
+          ? `It has only ${describeForeign(foreign)}`
+          : 'Check --archive-bucket, or leave out --from-archive.';
+      throw new OutboxError('NO_HISTORY', problem, remedy);
     }
   }
 
@@ -62,15 +81,10 @@ export async function collect(
       seen.ids.add(event.id);
       if (event.sequence === null) given = Math.max(given + 1, rank);
       const sequence = event.sequence ?? String(given).padStart(SEQUENCE_DIGITS, '0');
-      yield [rank, { ...event, source, keyScope, sequence, epoch }];
+      yield [rank, { ...event, source, keyScope, outboxUid, sequence, epoch }];
     }
   }
-  function count(after?: number): number {
-    let total = 0;
-    for (const _ of events(after)) total++;
-    return total;
-  }
-  return { ...omitted, events, count };
+  return { ...omitted, foreign, events };
 }
 
 /** A sequence is a clock reading, so a row that has none goes by its creation, and before all others if it predates them. */
@@ -80,33 +94,17 @@ function rankOf({ sequence, beforeAdoption, time }: StoredEvent): number {
   return sequence === null && !beforeAdoption ? created : Math.min(Math.floor(created / 10), FIRST_CLOCK_SEQUENCE - 1);
 }
 
-async function* readArchive(
-  location: ArchiveLocation,
-  { since, until, ...filters }: Request<'readEvents'>,
-  expected: boolean,
-): AsyncGenerator<ArchivedRecord[]> {
+async function readSelected(archive: Archive, key: string, request: Request<'readEvents'>): Promise<ArchivedRecord[]> {
+  const { since, until, ids } = request;
   const from = since ? microsecondsOf(since) : Number.NEGATIVE_INFINITY;
   const to = until ? microsecondsOf(until) : Number.POSITIVE_INFINITY;
-  const wanted = { ...filters, ids: filters.ids?.flatMap(spellingsOf) };
-  // Other commands need not load the S3 client.
-  const bucket = new (await import('../bucket.ts')).Bucket(location.bucket);
-  let found = false;
-  try {
-    for await (const key of archiveKeys(bucket, location)) {
-      found = true;
-      const day = key.slice(location.prefix.length).slice(0, NO_DAY.length);
-      if (day !== NO_DAY && (microsecondsOf(`${day}T24:00Z`) <= from || microsecondsOf(day) >= to)) continue;
-      yield (await readArchived(bucket, location, key)).lines.flatMap(({ record }) => {
-        const published = microsecondsOf(record.published_at ?? record.created_at);
-        return published >= from && published < to && matches(record, wanted, location) ? record : [];
-      });
-    }
-  } finally {
-    bucket.close();
-  }
-  if (found || !expected) return;
-  const problem = `Cleanup has deleted events, but there is no archive at s3://${location.bucket}/${location.prefix}.`;
-  throw new OutboxError('NO_HISTORY', problem, 'Check --archive-bucket, or leave out --from-archive.');
+  const day = key.slice(archive.location.prefix.length).slice(0, NO_DAY.length);
+  if (day !== NO_DAY && (microsecondsOf(`${day}T24:00Z`) <= from || microsecondsOf(day) >= to)) return [];
+  const { records } = await archive.read(key, { ...request, ids: ids?.flatMap(spellingsOf) });
+  return records.filter((record) => {
+    const published = microsecondsOf(record.published_at ?? record.created_at);
+    return published >= from && published < to;
+  });
 }
 
 function storedEventOf(record: ArchivedRecord, serialColumn: string | undefined): StoredEvent {

@@ -6,14 +6,15 @@ import { bucketName, settings } from '../../settings.ts';
 import { type ArchiveLocation, locateArchive } from '../archive.ts';
 import { filters, ids, timeOrAge } from '../fields.ts';
 import { defineOperation, jsonBytes, MAX_REPLY_BYTES } from '../operation.ts';
+import { type Omitted, omittedFrom, openHistory, type Position, position, readPublished } from '../published.ts';
 import { readLocated } from '../rows/find.ts';
-import { type Omitted, omittedFrom, openHistory, type Position, position, readPublished } from '../rows/published.ts';
 import { LOCATOR } from '../rows/query.ts';
+import { readPolicy } from '../state.ts';
 
 const PAGE_ROWS = 10_000;
 
 /** A published event as the table or the archive has it, with what decides its place in the history. */
-export interface StoredEvent extends Omit<OutboxEvent, 'source' | 'keyScope' | 'sequence' | 'epoch'> {
+export interface StoredEvent extends Omit<OutboxEvent, 'source' | 'keyScope' | 'outboxUid' | 'sequence' | 'epoch'> {
   /** Null if another relay sent it. */
   readonly sequence: string | null;
   readonly beforeAdoption: boolean;
@@ -21,7 +22,7 @@ export interface StoredEvent extends Omit<OutboxEvent, 'source' | 'keyScope' | '
   readonly serial: number;
 }
 
-export interface EventPage extends Pick<OutboxEvent, 'source' | 'keyScope'> {
+export interface EventPage extends Pick<OutboxEvent, 'source' | 'keyScope' | 'outboxUid'> {
   readonly events: readonly StoredEvent[];
   /** The `after` of the next step, or null after the last. */
   readonly next: Position | null;
@@ -44,8 +45,7 @@ export const readEvents = defineOperation({
     after: position.optional(),
   }),
   async run(target, request): Promise<EventPage> {
-    const context = await openHistory(target, request);
-    const { outbox, deployment, source, keyScope } = context;
+    const { outbox, deployment, source, keyScope } = await openHistory(target, request);
     const { layout } = outbox;
     const [key, another] = layout.table.primaryKey;
     const serialColumn = !another && /^int[248]$/.test(layout.typeOf(key) ?? '') ? key : undefined;
@@ -76,11 +76,12 @@ export const readEvents = defineOperation({
       events.push({ ...contents, payloadKind: layout.payloadKind, time, sequence, beforeAdoption, serial });
     }
 
-    const page = { source, keyScope, events, serialColumn };
+    const page = { source, keyScope, outboxUid: outbox.uid, events, serialColumn };
     if (events.length < rows.length)
       return { ...page, next: rows[events.length - 1]?.position ?? request.after ?? [0] };
     if (next) return { ...page, next };
-    const archive = await locateArchive(context, request.archiveBucket);
+    const policy = deployment ?? (await readPolicy(outbox));
+    const archive = await locateArchive(outbox, request.archiveBucket ?? policy.archiveBucket);
     return { ...page, next, omitted: await omittedFrom(outbox, request), archive };
   },
 });

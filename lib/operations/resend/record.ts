@@ -9,7 +9,12 @@ export const recordSent = defineOperation({
   access: 'change',
   request: z.strictObject({
     ...journalled,
-    selection: readEvents.request.extend({ to: text, fromArchive: z.boolean().optional(), after: z.int().optional() }),
+    selection: readEvents.request.extend({
+      to: text,
+      fromArchive: z.boolean().optional(),
+      includeOthers: z.boolean().optional(),
+      after: z.int().optional(),
+    }),
     sent: z.int().min(0),
   }),
   async run(target, { selection, sent, ...request }): Promise<object> {

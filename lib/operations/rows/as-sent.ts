@@ -1,7 +1,7 @@
 import type { Destination } from '../../destinations/destination.ts';
 import { SEQUENCE_DIGITS } from '../../event/event.ts';
 import type { Binding } from '../../store/binding.ts';
-import type { Layout } from '../../table/layout.ts';
+import type { Outbox } from '../../store/outbox.ts';
 import { number } from '../wording.ts';
 import type { FoundRow } from './describe.ts';
 
@@ -13,7 +13,7 @@ export const tooLarge = ({ bytes, nameBytes }: FoundRow): AsSent => ({
 });
 
 /** The destination's own code builds the message, with no call to the service. */
-export function asSent(destination: Destination, { payloadKind }: Layout, binding: Binding, row: FoundRow): AsSent {
+export function asSent(destination: Destination, outbox: Outbox, binding: Binding, row: FoundRow): AsSent {
   const { summary, contents } = row;
   if (!contents) return tooLarge(row);
   if (contents.problem) return { unavailable: `It cannot be sent: ${contents.problem}` };
@@ -21,10 +21,11 @@ export function asSent(destination: Destination, { payloadKind }: Layout, bindin
     ...contents,
     source: binding.source,
     keyScope: binding.keyScope ?? null,
+    outboxUid: outbox.uid,
     time: summary.createdAt,
     sequence: summary.sequence ?? '0'.repeat(SEQUENCE_DIGITS),
     epoch: '0',
-    payloadKind,
+    payloadKind: outbox.layout.payloadKind,
   });
   return 'kind' in entry ? { unavailable: `It cannot be sent: ${entry.reason}` } : { body: entry.body };
 }

@@ -1,12 +1,8 @@
 import { SEQUENCE_DIGITS } from '../../event/event.ts';
-import { sqlFile } from '../../postgres/sql-file.ts';
 import { utcText } from '../../postgres/time.ts';
 import type { Layout } from '../../table/layout.ts';
 import { HELD_UNTIL, type RowState, stateOf } from '../../table/row-state.ts';
-
-const describeSql = sqlFile<
-  'table' | 'summary' | 'key' | 'queued' | 'sendOrder' | 'names' | 'body' | 'contents' | 'maxBytes'
->(import.meta.url, 'describe.sql');
+import { ERROR } from './states.ts';
 
 const MAX_SHOWN_LENGTH = 1000;
 
@@ -69,7 +65,7 @@ export function namesOf(layout: Layout): Record<string, string> {
 }
 
 /** Row `t` as a `RowSummary`. */
-export function summaryOf(layout: Layout): string {
+function summaryOf(layout: Layout): string {
   const t = layout.row('t');
   return jsonObject({
     ...Object.fromEntries(Object.entries(namesOf(layout)).map(([key, value]) => [key, clipped(value)])),
@@ -82,24 +78,25 @@ export function summaryOf(layout: Layout): string {
     discardedAt: utcText('t.relay_discarded_at'),
     retryAt: utcText(`case when ${stateOf(layout)} = 'retrying' then greatest(${HELD_UNTIL}, now()) end`),
     attempts: 'coalesce(t.relay_attempts, 0)',
-    error: clipped('t.relay_error'),
+    error: clipped(ERROR),
   });
 }
 
-/** A lateral subquery that gives the row at `picked.tableoid` and `picked.ctid` as a `FoundRow`. */
+/** The summary of the row that the `tableoid` and `ctid` of `alias` point to. */
+export const summaryAt = (layout: Layout, alias: string): string =>
+  `(select ${summaryOf(layout)} from ${layout.relation} t where t.ctid = ${alias}.ctid and t.tableoid = ${alias}.tableoid)`;
+
+/** A FROM item `described`: the row that `picked` points to, as a `FoundRow`. OFFSET keeps it a lookup for each row. */
 export function described(layout: Layout, maxBytes = 0): string {
   const t = layout.row('t');
   const names = namesOf(layout);
   const body = { headers: t.text(layout.mapping.headers), payload: t.payload };
-  return describeSql({
-    table: layout.relation,
-    summary: summaryOf(layout),
-    key: `case when ${t.queued} then ${t.key} end`,
-    queued: t.queued,
-    sendOrder: layout.sendOrder,
-    names: Object.values(names).join(', '),
-    body: Object.values(body).join(', '),
-    contents: jsonObject({ ...names, ...body, problem: t.problem }),
-    maxBytes,
-  });
+  const sizeOf = (parts: object): string => (maxBytes > 0 ? `octet_length(concat(${Object.values(parts)}))` : '0');
+  return `lateral (
+    select ${summaryOf(layout)} as summary, sized.*,
+      case when ${t.queued} then array[${layout.sendOrder}]::text end as "order", case when ${t.queued} then ${t.key} end as key,
+      case when ${maxBytes} > 0 and greatest(sized.bytes, sized."nameBytes") <= ${maxBytes}
+        then ${jsonObject({ ...names, ...body, problem: t.problem })} end as contents
+    from ${layout.relation} t, lateral (select ${sizeOf(body)} as bytes, ${sizeOf(names)} as "nameBytes" offset 0) sized
+    where t.ctid = picked.ctid and t.tableoid = picked.tableoid offset 0) described`;
 }

@@ -1,12 +1,7 @@
-import { sqlFile } from '../../postgres/sql-file.ts';
 import type { Outbox } from '../../store/outbox.ts';
-import { described, type FoundRow, type RowSummary, summaryOf } from './describe.ts';
-import { BITMAP_PLANS, LOCATOR, Parameters } from './query.ts';
+import { described, type FoundRow, type RowSummary, summaryAt } from './describe.ts';
+import { BITMAP_PLANS, IS_PICKED, Parameters, PICKED } from './query.ts';
 import { type Selection, selected } from './selection.ts';
-
-const findSql = sqlFile<'table' | 'selected' | 'described' | 'sendOrder' | 'limit'>(import.meta.url, 'find.sql');
-const locatedSql = sqlFile<'table' | 'locator' | 'described'>(import.meta.url, 'located.sql');
-const queueSql = sqlFile<'table' | 'queued' | 'key' | 'sendOrder' | 'summary'>(import.meta.url, 'queue.sql');
 
 /** A page holds at most 8 MiB of contents. A larger event is read on its own. */
 const PAGE_ROWS = 250;
@@ -19,16 +14,14 @@ export interface Queue {
   readonly count: number;
 }
 
+/** The first rows of a selection. Only ctids are sorted, and only the rows that are returned are described. */
 export function findRows(outbox: Outbox, selection: Selection, limit: number, maxBytes = 0): Promise<FoundRow[]> {
   const { layout } = outbox;
   const parameters = new Parameters();
-  const text = findSql({
-    table: layout.relation,
-    selected: selected(layout, selection, parameters),
-    described: described(layout, maxBytes),
-    sendOrder: layout.sendOrder,
-    limit,
-  });
+  const text = `with picked as materialized (
+      select t.tableoid, t.ctid from ${layout.relation} t where ${selected(layout, selection, parameters)}
+      order by ${layout.sendOrder} limit ${limit})
+    select described.* from picked, ${described(layout, maxBytes)}`;
   return outbox.query(text, parameters.values, BITMAP_PLANS);
 }
 
@@ -40,7 +33,9 @@ export async function* readLocated(
 ): AsyncGenerator<FoundRow & { readonly locator: string }> {
   const { layout } = outbox;
   const find = (some: readonly string[], bytes: number): Promise<(FoundRow & { locator: string })[]> => {
-    const text = locatedSql({ table: layout.relation, locator: LOCATOR, described: described(layout, bytes) });
+    const text = `select picked.locator, described.*
+      from ${PICKED}, lateral (select from ${layout.relation} t where ${IS_PICKED} offset 0) unchanged, ${described(layout, bytes)}
+      order by picked.n`;
     return outbox.query(text, [some], BITMAP_PLANS);
   };
   for (let start = 0; start < locators.length; start += PAGE_ROWS) {
@@ -55,12 +50,12 @@ export async function readQueue(outbox: Outbox, row: FoundRow, limit: number): P
   if (row.key === null) return { head: null, first: [], count: 0 };
   const { layout } = outbox;
   const { queued, key } = layout.row('t');
-  const text = queueSql({
-    table: layout.relation,
-    queued,
-    key,
-    sendOrder: layout.sendOrder,
-    summary: summaryOf(layout),
-  });
+  const text = `with queue as materialized (
+      select t.tableoid, t.ctid, array[${layout.sendOrder}] as rank from ${layout.relation} t where ${queued} and ${key} = $1::bigint
+    ), summarised as not materialized (
+      select rank, ${summaryAt(layout, 'sorted')} as summary from (select * from queue order by rank) sorted)
+    select (select summary from summarised order by rank limit 1) as head, count(*)::int as count,
+      array_to_json(array(select summary from summarised where rank > $2::text::numeric[] order by rank limit $3)) as first
+    from queue where rank > $2::text::numeric[]`;
   return (await outbox.query<Queue>(text, [row.key, row.order, limit], BITMAP_PLANS))[0] as Queue;
 }

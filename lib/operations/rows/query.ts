@@ -1,7 +1,4 @@
-import { sqlFile } from '../../postgres/sql-file.ts';
 import type { Layout } from '../../table/layout.ts';
-
-const lockPickedSql = sqlFile<'table' | 'strength'>(import.meta.url, 'lock-picked.sql');
 
 /** With row_security off, a policy that would hide rows raises an error, so an outbox never just looks empty. */
 const ALWAYS = { row_security: 'off', jit: 'off', lock_timeout: '3s', enable_seqscan: 'off', work_mem: '32MB' };
@@ -24,6 +21,9 @@ export const INDEX_PLANS = { settings: plans('on', 'off') };
 /** For reading a whole backlog: a bitmap scan visits each page once, where an index scan would jump between them. */
 export const BITMAP_PLANS = { settings: plans('off', 'on') };
 
+/** With statistics from an empty backlog, nested loops would compare every row of a join with every other. */
+export const HASH_JOINS = { settings: { ...BITMAP_PLANS.settings, enable_nestloop: 'off' } };
+
 /** Collects a statement's parameters while its text is put together. */
 export class Parameters {
   readonly values: unknown[] = [];
@@ -44,6 +44,16 @@ export class Parameters {
  */
 export const LOCATOR = `concat_ws('/', t.tableoid, t.ctid, t.xmin, pg_relation_filenode(t.tableoid))`;
 
-/** A subquery that locks the rows whose locators are in `$1`. */
-export const lockPicked = (layout: Layout, strength: 'update' | 'no key update'): string =>
-  lockPickedSql({ table: layout.relation, strength });
+/** A FROM item `picked`: the locators in `$1`, taken apart. `n` is a locator's position in that list. */
+export const PICKED = `(
+  select n, locator, split_part(locator, '/', 1)::oid as tableoid, split_part(locator, '/', 2)::tid as ctid
+  from unnest($1::text[]) with ordinality given(locator, n)) picked`;
+
+/** Row `t` is the version that `picked` names. */
+export const IS_PICKED = `t.ctid = picked.ctid and t.tableoid = picked.tableoid and ${LOCATOR} = picked.locator`;
+
+/** Locks the picked rows without waiting. `missed` is set if a row has changed since, or is locked already. */
+export const lockPicked = (layout: Layout, strength: 'update' | 'no key update'): string => `
+  select picked.*, not exists (
+    select from ${layout.relation} t where ${IS_PICKED} for ${strength} skip locked) as missed
+  from ${PICKED}`;

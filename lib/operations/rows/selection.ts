@@ -1,3 +1,4 @@
+import type { Outbox } from '../../store/outbox.ts';
 import type { Layout } from '../../table/layout.ts';
 import { type RowState, statesOf } from '../../table/row-state.ts';
 import type { Parameters } from './query.ts';
@@ -21,9 +22,13 @@ export interface Selection extends Filters {
   /** Bounds on the publish time: from `since`, and before `until`. */
   readonly since?: string;
   readonly until?: string;
-  readonly parkedUntil?: string;
   /** A `txid_snapshot`. Leaves out what it could not see, so that only what an operator was shown is changed. */
   readonly snapshot?: string;
+}
+
+export async function readSnapshot(outbox: Outbox): Promise<string> {
+  const [now] = await outbox.query<{ snapshot: string }>('select txid_current_snapshot()::text as snapshot');
+  return now?.snapshot as string;
 }
 
 /** An id may be pasted with space around it, and a UUID typed in capitals. */
@@ -33,14 +38,13 @@ export const spellingsOf = (id: string): string[] => [
 
 /** The condition on row `t` for a selection. */
 export function selected(layout: Layout, selection: Selection, parameters: Parameters): string {
-  const { states, parkedUntil, snapshot } = selection;
+  const { states, snapshot } = selection;
   const inState = states?.map((state) =>
     state === 'published' ? published(layout, selection, parameters) : statesOf(layout)[state],
   );
   const conditions = [
     inState && `(${inState.join(' or ')})`,
     filtered(layout, selection, parameters),
-    parkedUntil && `t.relay_parked_at <= ${parameters.time(parkedUntil)}`,
     snapshot && seenBy(parameters.add(snapshot, 'text::txid_snapshot'), selection),
   ];
   return conditions.filter(Boolean).join(' and ');
@@ -75,9 +79,9 @@ function published(layout: Layout, selection: Selection, parameters: Parameters)
 }
 
 /**
- * The snapshot saw this very version of row `t`. Relays keep updating pending rows, so unless their errors matter, it
- * need only have seen the transaction that made them pending. After a restore that xid can lie in the future, and so
- * can the snapshot, which then saw nothing here.
+ * The snapshot saw this very version of row `t`. Relays keep updating the rows that they are sending, so unless their
+ * errors matter, it need only have seen the transaction that made those pending. After a restore that xid can lie in
+ * the future, and so can the snapshot, which then saw nothing here.
  */
 function seenBy(snapshot: string, { states, cause }: Selection): string {
   const end = `(select txid_snapshot_xmax(${snapshot}))`;
@@ -85,8 +89,13 @@ function seenBy(snapshot: string, { states, cause }: Selection): string {
   // xmin has only the low 32 bits of an xid.
   const version = `${next} - ((${next} - t.xmin::text::bigint) & 4294967295)`;
   const madePending = `case when t.relay_xid < ${end} then t.relay_xid else ${version} end`;
-  const xid = states?.includes('pending') && !cause ? madePending : version;
-  return `${end} <= ${next} and txid_visible_in_snapshot(${xid}, (select ${snapshot}))`;
+  const saw = (xid: string): string => `txid_visible_in_snapshot(${xid}, (select ${snapshot}))`;
+  const inRelaysHands = 't.relay_sequence is not null and t.relay_parked_at is null';
+  const seen =
+    states?.includes('pending') && !cause
+      ? `${saw(madePending)} and (${inRelaysHands} or ${saw(version)})`
+      : saw(version);
+  return `${end} <= ${next} and ${seen}`;
 }
 
 /** Compares in the column's own type, so that its index can be used. An id of another form matches nothing. */

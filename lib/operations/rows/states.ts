@@ -16,5 +16,8 @@ export const publishedBeforeAdoption = (layout: Layout, ...either: boolean[]): s
  */
 export const creationTime = (layout: Layout): string => `coalesce(${layout.row('t').creationTimes.join(', ')})`;
 
+/** Row `t`'s error, or null if it is blank. */
+export const ERROR = `case when t.relay_error ~ '[^[:space:]]' then t.relay_error end`;
+
 /** Row `t`'s error with numbers and ids masked, so that events which failed in the same way have the same cause. */
-export const CAUSE = `regexp_replace(coalesce(left(t.relay_error, 200), 'unknown'), '[[:<:]][0-9a-f-]*[0-9][0-9a-f-]*[[:>:]]', '#', 'g')`;
+export const CAUSE = `regexp_replace(coalesce(left(${ERROR}, 200), 'unknown'), '[[:<:]][0-9a-f-]*[0-9][0-9a-f-]*[[:>:]]', '#', 'g')`;

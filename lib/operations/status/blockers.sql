@@ -15,6 +15,5 @@ with heads as materialized (
   select distinct on (kind) heads.*, events, count(*) over alike as aggregates, sum(stale) over alike as stale
   from heads join queues using (key) window alike as (partition by kind)
   order by kind, key = $4::bigint desc, events desc, position, relay_order)
-select kind, key, xid, events::float8, aggregates::float8, stale::float8,
-  (select {{summary}} from {{table}} t where t.ctid = longest.ctid and t.tableoid = longest.tableoid) as head
+select kind, key, xid, events::float8, aggregates::float8, stale::float8, {{head}} as head
 from longest

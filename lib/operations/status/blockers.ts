@@ -1,12 +1,11 @@
 import { sqlFile } from '../../postgres/sql-file.ts';
 import type { Outbox } from '../../store/outbox.ts';
-import { type RowSummary, summaryOf } from '../rows/describe.ts';
-import { BITMAP_PLANS, INDEX_PLANS } from '../rows/query.ts';
+import { type RowSummary, summaryAt } from '../rows/describe.ts';
+import { HASH_JOINS, INDEX_PLANS } from '../rows/query.ts';
 import type { Backlog } from './health.ts';
 import type { Lock } from './locks.ts';
 
-const blockersSql = sqlFile<'table' | 'key' | 'queued' | 'waitingSince' | 'summary'>(import.meta.url, 'blockers.sql');
-const busiestSql = sqlFile<'table' | 'key' | 'queued' | 'minRows'>(import.meta.url, 'busiest.sql');
+const blockersSql = sqlFile<'table' | 'key' | 'queued' | 'waitingSince' | 'head'>(import.meta.url, 'blockers.sql');
 
 /** A backlog that is younger than this needs no explanation. */
 const WAITING_SECONDS = 1;
@@ -38,16 +37,20 @@ interface Wanted {
 export async function findBlockers(outbox: Outbox, backlog: Backlog, wanted: Wanted): Promise<Blocker[]> {
   const { layout } = outbox;
   const { key, queued, waitingSince } = layout.row('t');
-  const names = { table: layout.relation, key, queued, waitingSince };
   const waiting = backlog.oldestPendingSeconds >= WAITING_SECONDS;
   const xids = waiting ? wanted.locks.flatMap((lock) => lock.xids) : [];
-  const [busiest] =
-    waiting && backlog.pending > BOTTLENECK_ROWS
-      ? await outbox.query<{ key: string }>(busiestSql({ ...names, minRows: BOTTLENECK_ROWS }), [], INDEX_PLANS)
-      : [];
+  const busiest = waiting && backlog.pending > BOTTLENECK_ROWS ? await findBusiest(outbox) : null;
   if (!backlog.hasFailures && backlog.parked === 0 && xids.length === 0 && !busiest) return [];
-  // With statistics from an empty backlog, nested loops would compare every pending row with every failed one.
-  const settings = { ...BITMAP_PLANS.settings, enable_nestloop: 'off' };
-  const parameters = [wanted.staleSeconds, xids, busiest?.key ?? null, wanted.key ?? null];
-  return outbox.query(blockersSql({ ...names, summary: summaryOf(layout) }), parameters, { settings });
+  const text = blockersSql({ table: layout.relation, key, queued, waitingSince, head: summaryAt(layout, 'longest') });
+  return outbox.query(text, [wanted.staleSeconds, xids, busiest, wanted.key ?? null], HASH_JOINS);
+}
+
+/** The aggregate with the most of the newest pending rows. The oldest are the ones that wait behind parked events. */
+async function findBusiest(outbox: Outbox): Promise<string | null> {
+  const { key, queued } = outbox.layout.row('t');
+  const text = `select key from (
+      select ${key} as key from ${outbox.layout.relation} t where ${queued} and t.relay_xid is not null
+      order by t.relay_xid desc, t.relay_order desc limit 1000) newest
+    group by key having count(*) > ${BOTTLENECK_ROWS} order by count(*) desc limit 1`;
+  return (await outbox.query<{ key: string }>(text, [], INDEX_PLANS))[0]?.key ?? null;
 }

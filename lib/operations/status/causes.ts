@@ -7,6 +7,7 @@ import {
   boundTo,
   count,
   describeHolder,
+  NO_REASON,
   number,
   sentence,
   size,
@@ -166,7 +167,7 @@ export function blocked({ kind, head, xid, events, aggregates, stale }: Blocker,
       ? `${aggregate} (${count(events - 1, 'event')}) waits behind ${kind} event ${head.id}`
       : `Event ${head.id} is ${kind}`;
   const alike = kind === 'parked' ? parked : aggregates;
-  const text = `${subject}${alike > 1 ? `, one of ${number(alike)} ${kind}` : ''}: ${head.error ?? 'no reason was stored'}`;
+  const text = `${subject}${alike > 1 ? `, one of ${number(alike)} ${kind}` : ''}: ${head.error ?? NO_REASON}`;
   if (kind === 'parked') return problem('parked', text, { next: parked > 1 ? PARKED : show });
   return { level: problemIf(stale), cause: 'failing', text, next: show };
 }

@@ -1,5 +1,4 @@
 import { codeOf, messageOf } from '../../errors.ts';
-import { sqlFile } from '../../postgres/sql-file.ts';
 import { secondsBetween } from '../../postgres/time.ts';
 import type { Outbox } from '../../store/outbox.ts';
 import type { Layout } from '../../table/layout.ts';
@@ -7,12 +6,6 @@ import { comeDue } from '../../table/row-state.ts';
 import { BITMAP_PLANS, INDEX_PLANS } from '../rows/query.ts';
 import { publishedBeforeAdoption } from '../rows/states.ts';
 import { findTableLocks } from './locks.ts';
-
-const healthSql = sqlFile<'number' | 'table' | 'queued' | 'comeDue' | 'waitingSince' | 'oldestSeconds'>(
-  import.meta.url,
-  'health.sql',
-);
-const lagSql = sqlFile<'table' | 'lag' | 'published' | 'publishedColumn' | 'recently'>(import.meta.url, 'lag.sql');
 
 export const STALE_SECONDS = 60;
 /** Few statements for many outboxes, yet few enough locks in each for the server's shared lock table. */
@@ -35,17 +28,17 @@ export interface Backlog extends Health {
   readonly hasFailures: boolean;
 }
 
+/** Reads the indexes of unpublished rows, and no history. $1 is the age in seconds at which a row is stale. */
 function backlogOf(layout: Layout): string {
   const { queued, waitingSince } = layout.row('t');
-  const oldestSeconds = secondsBetween('min(due.since)', 'now()');
-  return healthSql({
-    number: layout.number,
-    table: layout.relation,
-    queued,
-    waitingSince,
-    oldestSeconds,
-    comeDue: comeDue(layout),
-  });
+  return `select ${layout.number} as number, count(*)::float8 as pending,
+      (count(*) filter (where due.since < now() - $1::float8 * interval '1 s'))::float8 as stale,
+      count(due.parked_at)::float8 as parked, count(due.error) > 0 as "hasFailures",
+      ${secondsBetween('min(due.since)', 'now()')} as "oldestPendingSeconds"
+    from (
+      select ${waitingSince} as since, t.relay_parked_at as parked_at, t.relay_error as error from ${layout.relation} t where ${queued}
+      union all
+      select greatest(t.relay_deliver_at, ${waitingSince}), null, null from ${layout.relation} t where ${comeDue(layout)}) due`;
 }
 
 /** One statement for all the outboxes, which are in one database. */
@@ -97,16 +90,14 @@ export async function readHealth(outbox: Outbox, staleSeconds?: number): Promise
   return healthOf((await readBacklogs([outbox], staleSeconds))[0] as Backlog);
 }
 
-/** Null if nothing was published lately. */
+/** The mean wait of the latest 1,000 rows that were published in the last five minutes, if there are any. */
 export async function readAverageLag(outbox: Outbox): Promise<number | null> {
   const { layout } = outbox;
   const t = layout.row('t');
-  const text = lagSql({
-    table: layout.relation,
-    lag: secondsBetween(t.waitingSince, t.publishedAt),
-    published: publishedBeforeAdoption(layout, false),
-    publishedColumn: t.column(layout.publishedColumn),
-    recently: layout.timeFor(layout.publishedColumn, "(now() - interval '5 min')"),
-  });
+  const time = t.column(layout.publishedColumn);
+  const text = `select avg(latest.lag) as seconds from (
+    select ${secondsBetween(t.waitingSince, t.publishedAt)} as lag from ${layout.relation} t
+    where ${publishedBeforeAdoption(layout, false)} and ${time} > ${layout.timeFor(layout.publishedColumn, "(now() - interval '5 min')")}
+    order by (t.relay_order is null) desc, ${time} desc limit 1000) latest`;
   return (await outbox.query<{ seconds: number | null }>(text, [], INDEX_PLANS))[0]?.seconds ?? null;
 }

@@ -42,7 +42,7 @@ export async function compareWithInbox(
   const ids = page.map(({ id }) => inboxKey(id));
   const attributes = (['type', 'aggregateId', 'createdAt'] as const).map((name) => page.map((event) => event[name]));
   try {
-    const doubtful = await sql.unsafe<Seen[]>(lackingSql(tables), [...key, ids, ...attributes] as never[]);
+    const differing = await sql.unsafe<Seen[]>(lackingSql(tables), [...key, ids, ...attributes] as never[]);
     // Afterwards, so that it covers a pruning that ran meanwhile.
     const [{ known, pruned }] = await sql.unsafe<[{ known: boolean; pruned: string | null }]>(
       `select exists (select from ${tables.events} where (consumer, source) = ($1, $2)) as known,
@@ -53,7 +53,7 @@ export async function compareWithInbox(
 
     const missing: PublishedEvent[] = [];
     let unknown = 0;
-    for (const seen of doubtful) {
+    for (const seen of differing) {
       const event = page[seen.n - 1] as PublishedEvent;
       if (isRecordOf(event, seen)) continue;
       // A replay moves the publish time, and not that of the record.

@@ -1,6 +1,6 @@
 import type { Sql } from '../../postgres/connect.ts';
 import type { Ask, Request } from '../perform.ts';
-import { isCleaned, type Omitted } from '../rows/published.ts';
+import { isCleaned, type Omitted } from '../published.ts';
 import { count, number } from '../wording.ts';
 import type { Changed } from './changed.ts';
 import { type Comparison, compareWithInbox, type PublishedEvent } from './inbox.ts';

@@ -5,8 +5,8 @@ import { utcText } from '../../postgres/time.ts';
 import { setting, settings } from '../../settings.ts';
 import { filters, text, timeOrAge } from '../fields.ts';
 import { defineOperation, jsonBytes, MAX_REPLY_BYTES } from '../operation.ts';
+import { type Omitted, omittedFrom, openHistory, type Position, position, readPublished } from '../published.ts';
 import { namesOf } from '../rows/describe.ts';
-import { type Omitted, omittedFrom, openHistory, type Position, position, readPublished } from '../rows/published.ts';
 import { type Changed, readChanged } from './changed.ts';
 import { type Comparison, compareWithInbox, type PublishedEvent } from './inbox.ts';
 

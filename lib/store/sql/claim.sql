@@ -6,8 +6,8 @@ with outbox as materialized (
   select given.*, (
     select {{free}} from {{table}} t
     where t.ctid = given.ctid and t.tableoid = given.tableoid and t.xmin = given.xmin) as free
-  from unnest($tables::oid[], $ctids::tid[], $xmins::xid[], $keys::bigint[], $wanted::boolean[])
-    with ordinality given(tableoid, ctid, xmin, key, wanted, n)
+  from unnest($tables::oid[], $ctids::tid[], $xmins::xid[], $keys::bigint[], $wanted::boolean[], $positions::bigint[])
+    with ordinality given(tableoid, ctid, xmin, key, wanted, position, n)
   where (select state from outbox) = 'owned'
 ), missed as materialized (
   select key, n, free from given where free is not true
@@ -29,8 +29,11 @@ with outbox as materialized (
     relay_queue_position = case when chosen.leased then t.relay_queue_position
       when t.relay_xid is null then drawn.base + chosen.n else coalesce(t.relay_sequence, drawn.base + chosen.n) end,
     relay_xid = coalesce(t.relay_xid, txid_current()), relay_order = coalesce(t.relay_order, drawn.base + chosen.n),
+    -- Not from the entries that are filled in after an adoption, or without the trigger: lists did not go by them.
+    relay_commit_position = coalesce(t.relay_commit_position,
+      case when chosen.position > 0 and $trigger::text <> '' then chosen.position end),
     relay_claimed_at = case when chosen.leased then drawn.at else t.relay_claimed_at end,
-    relay_claimed_by = case when chosen.leased then {{holder}} else t.relay_claimed_by end,
+    relay_claimed_by = case when chosen.leased then $token::text{{holderCast}} else t.relay_claimed_by end,
     relay_held_until = case when chosen.leased then drawn.at + $leaseMs::float8 * interval '1 ms' else t.relay_held_until end
   from drawn, chosen where t.ctid = chosen.ctid and t.tableoid = chosen.tableoid
   returning chosen.n, chosen.leased, t.ctid)

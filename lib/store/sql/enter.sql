@@ -7,7 +7,7 @@ with clock as materialized (
   set relay_xid = txid_current(), relay_order = clock.now - clock.count + given.n,
     relay_due_at = case when t.relay_deliver_at is not null then greatest(t.relay_deliver_at, {{waitingSince}}) else now() end,
     relay_deliver_at = null, relay_sequence = null, relay_queue_position = null,
-    relay_claimed_at = null, relay_claimed_by = null, relay_held_until = null
+    relay_claimed_at = null, relay_claimed_by = null, relay_held_until = null, {{keepCommitOrder}}
   from clock, unnest($tables::oid[], $ctids::tid[], $xmins::xid[]) with ordinality given(tableoid, ctid, xmin, n)
   where t.ctid = given.ctid and t.tableoid = given.tableoid and t.xmin = given.xmin and {{free}}
   returning given.n

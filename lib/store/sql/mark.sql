@@ -5,7 +5,7 @@ with written as (
     with ordinality lease(ctid, xmin, sequence, delay_ms, n)
   where t.ctid = lease.ctid and t.xmin = lease.xmin and t.relay_sequence = lease.sequence and {{free}}
   returning lease.n, {{waited}} - lease.delay_ms / 1000 as lag)
-select case when count(*) < $count::int then coalesce(json_agg(n), '[]') end as written,
+select case when count(*) < $count::int then to_json(coalesce(array_agg(n), '{}')) end as written,
   to_json(max(lag) || array_agg(lag) filter (where random() * $count::int < 20)) as lags
   {{cascadeCheck}}
 from written

@@ -1,6 +1,6 @@
 -- The next unnumbered rows in commit order, and one row of nulls for each entry that has none. An entry is "unwatched"
 -- if it was committed after the watch's snapshot: an earlier one may have been too, so the caller stops there.
-select c.position, c.xid as "entryXid", nullif(c.unwatched, false) as unwatched, found.*
+select c.position, case when found.ctid is null then c.xid end as "entryXid", nullif(c.unwatched, false) as unwatched, found.*
 from (select $maxBytes::int as bytes) bound, (
   select c.*, not txid_visible_in_snapshot(c.xid, $snapshot::txid_snapshot)
     and txid_visible_in_snapshot(c.xid, (select txid_current_snapshot())) as unwatched

@@ -4,7 +4,7 @@
 select txid_current_snapshot()::text as snapshot, pg_postmaster_start_time()::text as server, (
   select json_agg(news) from (
     select outbox, (min(position) filter (where position > {{lowest}}))::text as position,
-      min(position) = {{lowest}} as changed
+      min(position) = {{lowest}} as announced
     from (
       (select * from outbox_relay.commits c
         where c.xid >= (select txid_snapshot_xmax($since::txid_snapshot))

@@ -1,6 +1,6 @@
 import { codeOf, messageOf, OutboxError } from '../../errors.ts';
 import { type Column, columnOf, filledOnInsert, type Table } from '../../postgres/catalogue.ts';
-import type { Queryable } from '../../postgres/connect.ts';
+import type { Scan } from '../../postgres/connect.ts';
 import { identifier, literal } from '../../postgres/quote.ts';
 import {
   columnsOf,
@@ -95,13 +95,15 @@ function markerMistake(column: Column | undefined, marker: Marker, decides: bool
 }
 
 /** Throws unless the table accepts the mapping's status values. A mark that fails would resend its event for ever. */
-export async function checkStatusValues(sql: Queryable, table: Table, oid: number, mapping: Mapping): Promise<void> {
+export async function checkStatusValues(scan: Scan, table: Table, oid: number, mapping: Mapping): Promise<void> {
   const mistakes: string[] = [];
   for (const { column, pending = [], value } of markersOf(mapping)) {
     if (value === undefined) continue;
-    const checks = await sql<{ test: string }[]>`
+    const checks = await scan(
+      (tx) => tx<{ test: string }[]>`
       select pg_get_expr(conbin, conrelid) as test from pg_constraint join pg_attribute on attrelid = conrelid
-      where conrelid = ${oid} and contype = 'c' and attname = ${column} and conkey = array[attnum]`;
+      where conrelid = ${oid} and contype = 'c' and attname = ${column} and conkey = array[attnum]`,
+    );
     const { declared, type } = columnOf(table, column) as Column;
     for (const status of [...pending, value].filter((status) => status !== null)) {
       // A cast cuts text that is too long, where an update would fail.
@@ -112,7 +114,7 @@ export async function checkStatusValues(sql: Queryable, table: Table, oid: numbe
         ...checks.map(({ test }) => `(${test}) is not false`),
       ];
       const row = `select ${literal(status)}::${declared} as ${identifier(column)}`;
-      const refusal = await sql.unsafe(`select from (${row}) candidate where ${tests.join(' and ')}`).then(
+      const refusal = await scan((tx) => tx.unsafe(`select from (${row}) candidate where ${tests.join(' and ')}`)).then(
         ({ count }) => count === 0 && 'it is too long, or fails a CHECK constraint',
         // Classes 22 and 23 are about the value.
         (error) => (/^2[23]/.test(codeOf(error) ?? '') ? messageOf(error) : Promise.reject(error)),

@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { toEnvironment } from '../../../lib/lambda/settings.ts';
 import { startFunction } from '../../support/lambda/function.ts';
@@ -9,13 +8,7 @@ import { aws, drain, emptyDatabase, services } from './stacks.ts';
 
 /** Starts a function of an earlier release, built from the git history. */
 async function released(version, name, env) {
-  const root = releaseFolder(version);
-  const folder = join(root, 'dist', name);
-  buildSync({
-    entryPoints: [join(root, 'lambdas', `${name}.ts`)],
-    outfile: join(folder, 'index.mjs'),
-    ...{ bundle: true, packages: 'external', platform: 'node', format: 'esm' },
-  });
+  const folder = join(releaseFolder(version), 'dist/lambdas', name);
   const instance = await startFunction({ folder, env: { ...aws.env, ...env } });
   onTestFinished(() => instance.stop());
   return instance;

@@ -78,13 +78,19 @@ test("smoke finds the sandbox by its outputs, follows the writer's events to the
   addSubscriber(sandbox.template.one('AWS::EventsV2::Subscriber'));
   aws.createBusV2(outputs.V2BusArn);
   aws.createTopic(outputs.TopicArn, { subscriptions: [] });
-  const timeouts = serveAccount(aws, { maxTimeout: 1800 });
+  const metric = (name) => `AWS/EventsV2 ${name} EventBus=${outputs.V2BusArn} Subscriber=${outputs.V2SubscriberArn}`;
+  const metrics = {
+    [metric('EventDeliveryAttempts')]: 'Count',
+    [metric('EventsDelivered')]: 'Count',
+    [metric('ApproximateBacklogAge')]: 'Milliseconds',
+  };
+  const timeouts = serveAccount(aws, { maxTimeout: 1800, metrics });
   (await sandbox.start('OutboxRelay')).invoke().catch(() => {});
 
   const { stdout, stderr, code } = await smoke(aws);
   expect({ stderr, code }).toEqual({ stderr: '', code: 0 });
   expect(stdout).toMatch(/committed +200\s+delivered +200\s+repeated +\d+\s+lost +0\s+out of order +0/);
-  expect(stdout.match(/^ {2}(yes|no|error) /gm)).toEqual(Array(14).fill('  yes '));
+  expect(stdout.match(/^ {2}(yes|no|error) /gm)).toEqual(Array(17).fill('  yes '));
   expect([queued(outputs.QueueUrl), queued(outputs.V2QueueUrl)]).toEqual([[], []]);
   expect(timeouts).toEqual([1800, sandbox.template.one('AWS::Lambda::Function', 'Writer').Timeout]);
 });

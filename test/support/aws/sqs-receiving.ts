@@ -1,7 +1,8 @@
 import { hash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChangeMessageVisibilityBatchRequest, ReceiveMessageRequest } from '@aws-sdk/client-sqs';
-import { JSON_ERRORS, jsonProtocol, REGION, Refusal, type Sent, type Service } from './service.ts';
+import { Refusal, type Sent, type Service } from './service.ts';
+import { arnOf, SQS, validateBatch } from './sqs.ts';
 
 interface Stored {
   readonly id: string;
@@ -10,8 +11,6 @@ interface Stored {
   receives: number;
   receipt?: string;
 }
-
-const arnOf = (url = '', region = REGION): string => `arn:aws:sqs:${region}:${url.split('/').slice(-2).join(':')}`;
 
 /** The receiving end of the stand-in's queues: `aws.serve(sqsReceiving(aws.accepted))`. A queue holds what targets its ARN. */
 export function sqsReceiving(accepted: readonly Sent[]) {
@@ -63,8 +62,7 @@ export function sqsReceiving(accepted: readonly Sent[]) {
       resource: arnOf(QueueUrl, region),
       iamAction,
       run() {
-        if (Entries.length === 0) throw new Refusal('EmptyBatchRequest', 'There should be at least one entry');
-        if (Entries.length > 10) throw new Refusal('TooManyEntriesInBatchRequest', 'At most 10 entries are allowed');
+        validateBatch(Entries);
         const [Successful, Failed]: [object[], object[]] = [[], []];
         for (const { Id, ReceiptHandle, VisibilityTimeout = 0 } of Entries) {
           const message = [...stored].find(({ receipt }) => receipt === ReceiptHandle);
@@ -77,10 +75,7 @@ export function sqsReceiving(accepted: readonly Sent[]) {
     });
 
   return {
-    name: 'sqs',
-    iamPrefix: 'sqs',
-    protocol: jsonProtocol('AmazonSQS', '1.0'),
-    errors: { ...JSON_ERRORS, throttle: { status: 400, code: 'RequestThrottled', message: 'Rate exceeded' } },
+    ...SQS,
     controls: {
       /** The messages that have not been deleted. */
       queued: (url: string) =>

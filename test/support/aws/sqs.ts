@@ -22,7 +22,16 @@ export const FIFO_ID = /^[!-~]{1,128}$/;
 const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.|\.|.*\.\.|.*\.$)[\w.-]{1,256}$/i;
 const SERVICE_FAULTS = /Internal|Unavailable|Throttl/;
 
-const arnOf = (url: string, region: string): string => `arn:aws:sqs:${region}:${url.split('/').slice(-2).join(':')}`;
+/** What the sending and the receiving end share. */
+export const SQS = {
+  name: 'sqs',
+  iamPrefix: 'sqs',
+  protocol: jsonProtocol('AmazonSQS', '1.0'),
+  errors: { ...JSON_ERRORS, throttle: { status: 400, code: 'RequestThrottled', message: 'Rate exceeded' } },
+};
+
+export const arnOf = (url = '', region = REGION): string =>
+  `arn:aws:sqs:${region}:${url.split('/').slice(-2).join(':')}`;
 export const isText = (text: string): boolean => text !== '' && !FORBIDDEN.test(text);
 
 function sizeOf({ MessageBody, MessageAttributes = {} }: SendMessageBatchRequestEntry): number {
@@ -32,11 +41,15 @@ function sizeOf({ MessageBody, MessageAttributes = {} }: SendMessageBatchRequest
   return bytes;
 }
 
-function validate(entries: readonly SendMessageBatchRequestEntry[], fifo: boolean, maxBatchBytes: number): void {
+export function validateBatch(entries: readonly { Id?: string }[]): void {
   if (entries.length === 0) throw new Refusal('EmptyBatchRequest', 'There should be at least one entry');
   if (entries.length > 10) throw new Refusal('TooManyEntriesInBatchRequest', 'At most 10 entries are allowed');
   const ids = new Set(entries.map(({ Id }) => Id));
   if (ids.size < entries.length) throw new Refusal('BatchEntryIdsNotDistinct', 'An id is repeated');
+}
+
+function validate(entries: readonly SendMessageBatchRequestEntry[], fifo: boolean, maxBatchBytes: number): void {
+  validateBatch(entries);
   for (const { Id = '', MessageGroupId = '', MessageDeduplicationId } of entries) {
     if (!/^[\w-]{1,80}$/.test(Id)) throw new Refusal('InvalidBatchEntryId', 'An id is not valid');
     const valid = fifo
@@ -74,10 +87,7 @@ export function sqs(world: World) {
   }
 
   return {
-    name: 'sqs',
-    iamPrefix: 'sqs',
-    protocol: jsonProtocol('AmazonSQS', '1.0'),
-    errors: { ...JSON_ERRORS, throttle: { status: 400, code: 'RequestThrottled', message: 'Rate exceeded' } },
+    ...SQS,
     controls: {
       /** Returns the queue's URL. A name that ends in `.fifo` makes a FIFO queue. */
       createQueue(
@@ -94,7 +104,7 @@ export function sqs(world: World) {
         queues.set(arnOf(url, region), { maxBytes, maxBatchBytes, deadLetters, visibilitySeconds });
         return url;
       },
-      deleteQueue: (url: string): boolean => queues.delete(arnOf(url, REGION)),
+      deleteQueue: (url: string): boolean => queues.delete(arnOf(url)),
     },
     actions: {
       SendMessageBatch({ QueueUrl = '', Entries = [] }: SendMessageBatchRequest, region) {

@@ -1,5 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
@@ -23,15 +24,20 @@ export const lambdaFlags = (memoryMegabytes) => [
   `--max-semi-space-size=${Math.floor(memoryMegabytes * 0.05)}`,
 ];
 
+/** Most instances live too briefly to repay the optimising compilers. */
+const BRIEF_FLAGS = ['--liftoff-only', '--no-maglev', '--no-turbo-inlining', '--single-threaded-gc'];
+
 /**
  * Starts one execution environment: a process that has loaded the bundle in `folder`, sees only `env`, and takes one
- * invocation at a time. The caller stops it.
+ * invocation at a time. The caller stops it. With `exact`, Node runs just as on Lambda, so that its memory counts.
  */
-export async function startFunction({ folder, env, memoryMegabytes = 256, timeoutMs: defaultTimeoutMs = 180_000 }) {
+export async function startFunction(options) {
+  const { folder, env, exact = false, memoryMegabytes = 256, timeoutMs: defaultTimeoutMs = 180_000 } = options;
+  const cache = exact ? {} : { NODE_COMPILE_CACHE: join(tmpdir(), 'outbox-compiled') };
   const child = fork(join(HERE, 'runtime.mjs'), [join(folder, 'index.mjs')], {
     execPath: lambdaNode(),
-    execArgv: lambdaFlags(memoryMegabytes),
-    env: { AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMegabytes), ...env },
+    execArgv: [...lambdaFlags(memoryMegabytes), ...(exact ? [] : BRIEF_FLAGS)],
+    env: { AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMegabytes), ...cache, ...env },
     stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
   });
   const lines = [];

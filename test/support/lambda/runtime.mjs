@@ -1,5 +1,6 @@
 // Plays the part of Lambda's runtime: loads a bundle, then runs one invocation for each message from the parent.
 import { randomUUID } from 'node:crypto';
+import { flushCompileCache } from 'node:module';
 import { pathToFileURL } from 'node:url';
 
 const { handler } = await import(pathToFileURL(process.argv[2]).href);
@@ -16,6 +17,8 @@ process.on('message', async ({ event, deadline }) => {
     (result) => ({ result }),
     ({ name, code, message }) => ({ error: { name, code, message } }),
   );
+  // The process will be killed, and so cannot do this as it exits.
+  flushCompileCache();
   // Standard output and this channel are separate pipes, so the parent waits for the line as well.
   process.stdout.write('END\n');
   process.send({ ...outcome, peakMegabytes: process.resourceUsage().maxRSS / 1024 });

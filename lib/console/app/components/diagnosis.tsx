@@ -1,11 +1,39 @@
 import type { Diagnosis } from '../../../operations/status/diagnosis.ts';
+import { LEVELS, number } from '../../../operations/wording.ts';
 import { resume } from '../actions.tsx';
+import type { ViewProps } from '../api.ts';
 import { nameOf, type OutboxRef } from '../api.ts';
-import type { ViewProps } from '../context.ts';
 import { urlOf } from '../router.ts';
 import { ActionButton } from './action-dialog.tsx';
-import { Notice, Text } from './basics.tsx';
-import { LEVELS } from './health.tsx';
+import { Badge, Notice, Text, type Tone } from './basics.tsx';
+
+export const Level = ({ level, paused }: Pick<Diagnosis, 'level'> & { paused: boolean }) => (
+  <Badge tone={paused ? 'info' : level}>{paused ? 'Paused' : LEVELS[level]}</Badge>
+);
+
+interface Tile {
+  readonly label: string;
+  readonly value: string;
+  readonly tone?: Tone;
+}
+
+/** A count that stands out unless it is zero. Null is unknown. */
+export const countTile = (label: string, value: number | null, tone: Tone, prefix = ''): Tile => ({
+  label,
+  value: value === null ? '?' : prefix + number(value),
+  tone: value ? tone : undefined,
+});
+
+export const Tiles = ({ tiles }: { tiles: readonly Tile[] }) => (
+  <dl class="card tiles">
+    {tiles.map(({ label, value, tone }) => (
+      <div key={label} class={tone}>
+        <dt>{label}</dt>
+        <dd>{value}</dd>
+      </div>
+    ))}
+  </dl>
+);
 
 interface Props extends Partial<Pick<Diagnosis, 'next' | 'command'>> {
   readonly outbox: OutboxRef;

@@ -2,15 +2,14 @@ import type { ComponentChildren } from 'preact';
 import type { Page } from '../../../operations/list/page.ts';
 import { count, number } from '../../../operations/wording.ts';
 import { offersFor } from '../actions.tsx';
-import type { ViewProps } from '../context.ts';
+import type { ViewProps } from '../api.ts';
 import { ActionButton } from './action-dialog.tsx';
 import { Card, Empty, Notice, Text, Time } from './basics.tsx';
 import { EventTable } from './event-table.tsx';
-import { Pages } from './pages.tsx';
-import { useSelection } from './selection.tsx';
+import { Pages, useSelection } from './lists.tsx';
 
 interface Props extends ViewProps {
-  readonly page: Page;
+  readonly page: Page & { readonly snapshot: string };
   /** Follows the count, in the heading. */
   readonly about: string;
   /** Actions on the whole list, offered while no row is ticked. */
@@ -31,7 +30,7 @@ export function EventList({ outbox, rights, params, page, about, actions, advice
   const { events, searched } = page;
   // An event that has changed its state is no longer the one that was ticked.
   const selection = useSelection(events, ({ id, state }) => `${state} ${id}`);
-  const onSelected = offersFor(outbox, selection.selected).map(({ action, events }) => (
+  const onSelected = offersFor(outbox, selection.selected, page.snapshot).map(({ action, events }) => (
     <ActionButton key={action.verb} action={action} label={`${action.verb} ${events}`} />
   ));
   return (
@@ -56,7 +55,6 @@ export function EventList({ outbox, rights, params, page, about, actions, advice
         )}
         <Pages params={params} {...page} />
       </Card>
-      {page.note && <p class="muted">{page.note}</p>}
     </>
   );
 }

@@ -4,7 +4,7 @@ import type { RowState } from '../../../table/row-state.ts';
 import type { OutboxRef } from '../api.ts';
 import { urlOf } from '../router.ts';
 import { Badge, Text, Time, type Tone } from './basics.tsx';
-import type { Selection } from './selection.tsx';
+import type { Selection } from './lists.tsx';
 
 const TONES: Record<RowState, Tone> = {
   pending: 'info',

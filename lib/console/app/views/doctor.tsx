@@ -1,11 +1,12 @@
-import { count } from '../../../operations/wording.ts';
-import { Badge, Card, Loaded, Notice, Text } from '../components/basics.tsx';
-import { NextStep, Remedy } from '../components/diagnosis.tsx';
-import type { ViewProps } from '../context.ts';
+import type { Check } from '../../../operations/doctor/outcome.ts';
+import { count, LEVELS } from '../../../operations/wording.ts';
+import type { ViewProps } from '../api.ts';
+import { Card, Loaded, Notice, Text } from '../components/basics.tsx';
+import { Level, NextStep, Remedy } from '../components/diagnosis.tsx';
 import { useQuery } from '../query.ts';
 
-const TONES = { failed: 'problem', warning: 'warning', ok: 'ok' } as const;
-const WORST_FIRST = ['failed', 'warning', 'ok'] as const;
+/** A cause that Status gives too has the same level here, even if it is no fault of the setup. */
+const levelOf = ({ status, level }: Check) => level ?? (status === 'failed' ? 'problem' : status);
 
 /** The checks call the destination, so they are repeated only while one fails, and slowly. */
 const RECHECK_MS = 10_000;
@@ -19,27 +20,27 @@ export function Doctor({ outbox, ask, rights }: ViewProps) {
   return (
     <Loaded query={query}>
       {({ checks }) => {
-        const [failed = [], warnings = [], passed = []] = WORST_FIRST.map((wanted) =>
-          checks.filter(({ status }) => status === wanted),
+        const [problems = [], warnings = [], passed = []] = Object.keys(LEVELS).map((level) =>
+          checks.filter((check) => levelOf(check) === level),
         );
-        const tone = failed.length > 0 ? 'problem' : warnings.length > 0 ? 'warning' : 'ok';
+        const worstFirst = [...problems, ...warnings, ...passed];
+        const level = levelOf(worstFirst[0] as Check);
+        const failed = checks.filter(({ status }) => status === 'failed').length;
         return (
           <>
-            <Notice
-              tone={tone}
-              title={failed.length > 0 ? `${count(failed.length, 'check')} failed` : 'No check failed'}
-            >
-              {passed.length} passed, with {count(warnings.length, 'warning')}. The checks change nothing.
+            <Notice tone={level} title={LEVELS[level]}>
+              {failed > 0 && `${count(failed, 'check')} failed. `}
+              {passed.length} of {count(checks.length, 'check')} passed. They change nothing.
             </Notice>
             <Card title="Checks">
-              {[...failed, ...warnings, ...passed].map(({ name, status, detail, remedy, next }) => (
-                <article key={name + detail} class="check">
-                  <Badge tone={TONES[status]}>{status}</Badge>
-                  <h3>{name}</h3>
+              {worstFirst.map((check) => (
+                <article key={check.name + check.detail} class="check">
+                  <Level level={levelOf(check)} paused={check.cause === 'paused'} />
+                  <h3>{check.name}</h3>
                   <div>
-                    <Text>{detail}</Text>
-                    <Remedy remedy={remedy} />
-                    <NextStep outbox={outbox} next={next} mayChange={rights.change} />
+                    <Text>{check.detail}</Text>
+                    <Remedy {...check} />
+                    <NextStep outbox={outbox} next={check.next} mayChange={rights.change} />
                   </div>
                 </article>
               ))}

@@ -1,30 +1,50 @@
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
+import { printable } from '../../../errors.ts';
 import { authorOf } from '../../../operations/history/entry.ts';
 import type { Result } from '../../../operations/perform.ts';
 import { readPayload } from '../../../operations/steps.ts';
-import { count } from '../../../operations/wording.ts';
+import { count, NO_REASON, timesOf } from '../../../operations/wording.ts';
 import { offersFor } from '../actions.tsx';
+import { usePollMs, type ViewProps } from '../api.ts';
 import { ActionButton } from '../components/action-dialog.tsx';
 import { Card, CopyButton, Empty, Facts, Failed, Loaded, Notice, Text, Time } from '../components/basics.tsx';
-import { Code } from '../components/code.tsx';
 import { Diagnoses } from '../components/diagnosis.tsx';
 import { AggregateLink, EventLink, EventTable, State } from '../components/event-table.tsx';
-import { Journal } from '../components/journal.tsx';
-import { usePollMs, type ViewProps } from '../context.ts';
-import { localTime } from '../format.ts';
+import { formatJson, localTime } from '../format.ts';
 import { download } from '../payload.ts';
 import { useQuery } from '../query.ts';
 import { repair } from '../repair.tsx';
 import { urlOf } from '../router.ts';
+import { Journal } from './history.tsx';
+
+/** An element for each token of a large payload would freeze the page. */
+const MAX_COLOURED_TOKENS = 20_000;
+
+const visible = (text: string): string => text.replace(/[^\n\t]+/g, printable);
+
+/** Text as it is stored. JSON is indented and coloured. */
+function Code({ text, label }: { text: string; label: string }) {
+  const content = useMemo(() => {
+    const tokens = formatJson(text);
+    if (!tokens) return visible(text);
+    if (tokens.length > MAX_COLOURED_TOKENS) return visible(tokens.map((token) => token.text).join(''));
+    return tokens.map((token) => <span class={token.kind}>{visible(token.text)}</span>);
+  }, [text]);
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and the keyboard must be able to do that.
+    <section class="code" tabIndex={0} aria-label={label}>
+      <pre>{content}</pre>
+    </section>
+  );
+}
 
 type Props = ViewProps & { shown: Result<'show'> };
 
-const time = (instant: string | null | false) => instant && <Time instant={instant} />;
-
 function Summary({ outbox, rights, shown }: Props) {
-  const { id, state, waitsFor, publishedAt, firstPublishedAt } = shown;
-  const actions = rights.change ? offersFor(outbox, [shown]) : [];
+  const { id, state, waitsFor } = shown;
+  const times = Object.entries(timesOf(shown)).map(([label, at]) => [label, at && <Time instant={at} />]);
+  const actions = rights.change ? offersFor(outbox, [shown], shown.snapshot) : [];
   const buttons = (
     <>
       {actions.map(({ action }) => (
@@ -46,13 +66,7 @@ function Summary({ outbox, rights, shown }: Props) {
           Type: <Text>{shown.type ?? ''}</Text>,
           Aggregate: <AggregateLink outbox={outbox} event={shown} />,
           'Waits for': waitsFor && <EventLink outbox={outbox} id={waitsFor.id} />,
-          Created: time(shown.createdAt),
-          Due: time(state === 'delayed' && shown.dueAt),
-          'Next attempt': time(shown.retryAt),
-          'First published': time(firstPublishedAt !== publishedAt && firstPublishedAt),
-          Published: time(publishedAt),
-          Parked: time(shown.parkedAt),
-          Discarded: time(shown.discardedAt),
+          ...Object.fromEntries(times),
           Failures: shown.attempts,
           Sequence: shown.sequence,
           Size: count(shown.bytes, 'byte'),
@@ -109,12 +123,12 @@ function Notices(props: Props) {
     .filter(({ level, cause }) => level !== 'ok' && (waitsFor || (cause !== 'parked' && cause !== 'failing')));
   return (
     <>
-      {error && state !== 'published' && (
+      {(state === 'parked' || (error && state !== 'published')) && (
         <Notice
           tone={state === 'parked' ? 'problem' : 'warning'}
           title={state === 'parked' ? 'Why it is parked' : 'Last error'}
         >
-          <Text>{error}</Text>
+          <Text>{error ?? NO_REASON}</Text>
         </Notice>
       )}
       <Diagnoses {...props} all={causes} title={state === 'parked' ? 'Also' : 'Why it waits'} />

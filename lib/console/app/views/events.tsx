@@ -1,11 +1,10 @@
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { discard, replay, retry } from '../actions.tsx';
-import type { OutboxRef } from '../api.ts';
+import { discard, erase, replay, retry } from '../actions.tsx';
+import type { OutboxRef, ViewProps } from '../api.ts';
 import { ActionButton } from '../components/action-dialog.tsx';
 import { Loaded } from '../components/basics.tsx';
 import { EventList } from '../components/event-list.tsx';
-import { cursorOf } from '../components/pages.tsx';
-import type { ViewProps } from '../context.ts';
+import { cursorOf } from '../components/lists.tsx';
 import { useQuery } from '../query.ts';
 import { urlOf } from '../router.ts';
 import { EventFilters, type Fields, type Filters, filtersOf, isUnapplied } from './event-filters.tsx';
@@ -55,5 +54,25 @@ export function Events(props: ViewProps) {
         </Loaded>
       </section>
     </>
+  );
+}
+
+export function Aggregate(props: ViewProps) {
+  const { outbox, ask, rights, params } = props;
+  const filters = { aggregate: params.get('aggregate') ?? '', aggregateType: params.get('aggregateType') || undefined };
+  const query = useQuery(String(params), () => ask('aggregate', { ...filters, ...cursorOf(params) }));
+  const name = [filters.aggregateType, filters.aggregate].filter(Boolean).join(' ');
+  return (
+    <Loaded query={query}>
+      {(page) => (
+        <EventList
+          {...props}
+          page={page}
+          actions={rights.erase && <ActionButton action={erase(outbox, filters)} />}
+          about={` of aggregate ${name}, in order`}
+          advice="Check the aggregate’s id."
+        />
+      )}
+    </Loaded>
   );
 }

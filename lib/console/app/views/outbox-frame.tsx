@@ -1,15 +1,13 @@
 import type { FunctionComponent } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { readRights } from '../../../operations/steps.ts';
-import { askOf, keyOf, nameOf } from '../api.ts';
+import { askOf, keyOf, NO_RIGHTS, nameOf, useSession, type ViewProps } from '../api.ts';
 import { Badge, Card, Empty, Text } from '../components/basics.tsx';
-import { NO_RIGHTS, useSession, type ViewProps } from '../context.ts';
 import { useQuery } from '../query.ts';
 import { urlOf, type View } from '../router.ts';
-import { Aggregate } from './aggregate.tsx';
 import { Doctor } from './doctor.tsx';
 import { EventDetails } from './event.tsx';
-import { Events } from './events.tsx';
+import { Aggregate, Events } from './events.tsx';
 import { History } from './history.tsx';
 import { Parked } from './parked.tsx';
 import { OutboxStatus } from './status.tsx';
@@ -37,12 +35,14 @@ function Frame({ view, table, params }: { view: View; table: string; params: URL
   return (
     <>
       <header class="page">
-        <a href="/">Outboxes</a>
+        <a href="/" class="detail">
+          Outboxes
+        </a>
         <h1>
           <Text>{nameOf(outbox)}</Text>
         </h1>
         {rights?.change === false && (
-          <p class="read-only">
+          <p class="detail">
             <Badge tone="neutral">Read-only</Badge> To make changes, start the console{' '}
             {stack ? 'with an AWS identity that has grantChange' : 'as a database role that may update this table'}.
           </p>

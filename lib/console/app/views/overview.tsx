@@ -2,13 +2,11 @@ import { useEffect } from 'preact/hooks';
 import type { Overview as Figures } from '../../../operations/status/overview.ts';
 import { count, number, someOf } from '../../../operations/wording.ts';
 import { EVERY_TABLE } from '../../../table/every-table.ts';
-import { askOf, keyOf } from '../api.ts';
+import { askOf, keyOf, usePollMs, useSession } from '../api.ts';
 import { Card, Empty, Failed, Loaded, Notice, Text } from '../components/basics.tsx';
-import { Charts, chartValues } from '../components/charts.tsx';
-import { countTile, Tiles } from '../components/health.tsx';
-import { usePollMs, useSession } from '../context.ts';
+import { Charts, chartValues, record } from '../components/charts.tsx';
+import { countTile, Tiles } from '../components/diagnosis.tsx';
 import { type Query, useQueries } from '../query.ts';
-import { record } from '../samples.ts';
 import { type ListedOutbox, OutboxTable } from './outbox-table.tsx';
 
 type Group = Query<Figures> & { readonly group: string };

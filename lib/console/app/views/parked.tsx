@@ -1,10 +1,10 @@
-import { count, number } from '../../../operations/wording.ts';
+import { count, NO_REASON, number } from '../../../operations/wording.ts';
 import { discard, retry } from '../actions.tsx';
+import { usePollMs, type ViewProps } from '../api.ts';
 import { ActionButton } from '../components/action-dialog.tsx';
 import { Card, Empty, Loaded, Text, Time } from '../components/basics.tsx';
 import { EventLink } from '../components/event-table.tsx';
-import { useSteadyOrder } from '../components/steady-order.ts';
-import { usePollMs, type ViewProps } from '../context.ts';
+import { useSteadyOrder } from '../components/lists.tsx';
 import { useQuery } from '../query.ts';
 import { urlOf } from '../router.ts';
 
@@ -38,9 +38,9 @@ export function Parked({ outbox, ask, rights }: ViewProps) {
               </dl>
               <div>
                 <h3>
-                  <Text>{error ?? 'No reason was stored.'}</Text>
+                  <Text>{error ?? NO_REASON}</Text>
                 </h3>
-                <p class="muted">
+                <p class="detail">
                   Since <Time instant={oldestParkedAt} />, such as <EventLink outbox={outbox} id={exampleId} />
                 </p>
               </div>

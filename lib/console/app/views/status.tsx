@@ -1,16 +1,13 @@
 import type { Status } from '../../../operations/status/status.ts';
-import { age, count, size } from '../../../operations/wording.ts';
+import { age, count, rate, size } from '../../../operations/wording.ts';
 import { pause, resume } from '../actions.tsx';
-import { keyOf } from '../api.ts';
+import { keyOf, usePollMs, type ViewProps } from '../api.ts';
 import { ActionButton } from '../components/action-dialog.tsx';
 import { Card, Facts, Loaded, Text } from '../components/basics.tsx';
-import { Charts, chartValues } from '../components/charts.tsx';
-import { Diagnoses } from '../components/diagnosis.tsx';
-import { countTile, Tiles } from '../components/health.tsx';
-import { usePollMs, type ViewProps } from '../context.ts';
-import { duration, rate } from '../format.ts';
+import { Charts, chartValues, record } from '../components/charts.tsx';
+import { countTile, Diagnoses, Tiles } from '../components/diagnosis.tsx';
+import { duration } from '../format.ts';
 import { useQuery } from '../query.ts';
-import { record } from '../samples.ts';
 
 function factsOf({ binding, relays, relayLastSeenSeconds: seen, capture }: Status) {
   const relayLines = relays.map(({ id, runningSeconds, eventsPerSecond }) => (
