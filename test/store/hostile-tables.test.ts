@@ -13,6 +13,9 @@ import { lease, takeOver } from './leases.ts';
 // A transaction in any database of the cluster keeps dead index entries alive, and they would be counted.
 const server = ownCluster();
 
+/** An owner trims the log by the clock. Left to that, a measured round could pay for the entries of earlier ones. */
+const trim = (owner) => owner.logReader.trim(owner.ownership);
+
 /** One connection, on a table whose statistics date from when it was empty. */
 async function hostileOutbox() {
   const { sql, url } = await createDatabase(server.url);
@@ -32,13 +35,14 @@ async function hostileOutbox() {
     await session`commit`;
     return { blocks, ...result };
   }
-  /** One round of an owner, and its marks. The first entry is given to it as the watch would. */
+  /** One round of an owner, with its marks and its trim. The first entry is given to it as the watch would. */
   async function publish({ owner, claim }, since, rows = 1000) {
     const [{ position }] = await sql`select min(position) as position from outbox_relay.commits where xid >= ${since}`;
     if (position) owner.logReader.rewind(position);
     return measure(async () => {
       const leased = await claim(rows);
       await leased.mark();
+      await trim(owner);
       return leased;
     });
   }
@@ -49,6 +53,7 @@ async function hostileOutbox() {
 /** Lets an owner work until it has nothing that could be claimed now. */
 async function catchUp({ owner, claim }) {
   while (owner.hasWork || owner.mayList) await (await claim(2000)).mark();
+  await trim(owner);
 }
 
 test.each([
