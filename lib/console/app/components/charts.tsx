@@ -65,6 +65,13 @@ export const chartValues = (
 
 const timeRange = (first = 0, last = 0): [number, number] => [Math.min(first, last - MIN_SPAN_SECONDS), last];
 
+/** Measured, because the font is whichever the reader's machine has. */
+function axisWidth(labels: readonly string[]): number {
+  const context = new OffscreenCanvas(1, 1).getContext('2d') as OffscreenCanvasRenderingContext2D;
+  context.font = FONT;
+  return Math.ceil(Math.max(56, ...labels.map((label) => context.measureText(label).width))) + 8;
+}
+
 function options(
   frame: HTMLElement,
   { tick, steps, floor }: Series,
@@ -94,7 +101,7 @@ function options(
       },
       {
         ...axis,
-        size: 64,
+        size: (_, labels) => axisWidth(labels ?? []),
         space: 28,
         ...(steps && { incrs: steps }),
         grid: { stroke: colour('outlineColor'), width: 1 },
