@@ -19,16 +19,17 @@ export interface Slot {
   readonly format?: Format;
 }
 
-/** Resolves to false once the slot is another relay's on every outbox. */
+/** Resolves to the relay's start, for its next beat, or to nothing once the slot is another relay's on every outbox. */
 export async function beat(
   rates: readonly { outbox: Outbox; rate: number }[],
   { slot, revision, format }: Slot,
   { relay, runningMs, stopped }: Omit<Beat, 'eventsPerSecond'>,
-): Promise<boolean> {
+  startedAt: string | null,
+): Promise<string | undefined> {
   const beats = rates.map(({ outbox, rate }) => ({ outbox: outbox.layout.number, rate }));
   const parameters = [slot, relay, runningMs, stopped, JSON.stringify(beats), revision ?? null, format ?? null];
-  const written = await rates[0]?.outbox.query(heartbeat({ silentAfterSeconds: SILENT_AFTER_SECONDS }), parameters);
-  return written?.length !== 0;
+  const text = heartbeat({ silentAfterSeconds: SILENT_AFTER_SECONDS });
+  return (await rates[0]?.outbox.query<{ startedAt: string }>(text, [...parameters, startedAt]))?.[0]?.startedAt;
 }
 
 /** Whether a relay of this revision is running in the slot, and started less than `seconds` ago. */

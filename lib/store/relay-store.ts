@@ -47,6 +47,8 @@ export class RelayStore implements Store {
   private matches: string | undefined;
   /** When the server that answered the last watch was started. */
   private server: string | undefined;
+  /** When this relay started, by the database's clock. */
+  private startedAt: string | null = null;
 
   private constructor(
     private readonly sql: Sql,
@@ -102,9 +104,10 @@ export class RelayStore implements Store {
     // With no outbox to hold a slot on, a scheduled relay would never hear of its successor.
     if (rates.length === 0) return this.options.slot === undefined || state.runningMs < EMPTY_RUN_MS;
     const { slot = state.relay, revision, format } = this.options;
-    const kept = await beat(rates, { slot, revision, format }, state);
+    const startedAt = await beat(rates, { slot, revision, format }, state, this.startedAt);
+    this.startedAt = startedAt ?? this.startedAt;
     if (state.stopped && this.anyOutbox) await forgetOldBeats(this.anyOutbox);
-    return kept;
+    return startedAt !== undefined;
   }
 
   reportTrouble(reports: ReadonlyMap<OutboxStore, Trouble | null>): Promise<void> {

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
-import { fill, put } from '../support/outbox.ts';
+import { bind } from '../../lib/store/binding.ts';
+import { RelayStore } from '../../lib/store/relay-store.ts';
+import { BINDING } from '../store/leases.ts';
+import { createOutbox, fill, put } from '../support/outbox.ts';
 import { createScene } from './scene.ts';
 
 test('shares divide the aggregates, and together send each event once and in order', async () => {
@@ -15,7 +18,7 @@ test('shares divide the aggregates, and together send each event once and in ord
 test('the relay that divides an outbox differently and started later has it, until it ends', async () => {
   const { sql, start, drain, names, expectInOrder } = await createScene();
   await fill(sql, 100, `'k' || g`);
-  start({ share: '1/2', lease: '3s' });
+  start({ share: '1/2' });
   await expect.poll(() => names().length).toBeGreaterThan(20);
   await drain();
   expect(names()).toHaveLength(100);
@@ -28,7 +31,7 @@ test('a standby takes over from an owner that has gone silent', async () => {
   const { sql, start, names, proxied, allPublished } = await createScene();
   const proxy = await proxied();
   await put(sql, 'A', 1);
-  start({ database: proxy.url, lease: '3s' });
+  start({ database: proxy.url });
   await allPublished();
   start();
   await expect.poll(async () => (await sql`select from outbox_relay.heartbeats`).length).toBe(2);
@@ -36,4 +39,23 @@ test('a standby takes over from an owner that has gone silent', async () => {
   await put(sql, 'A', 2);
   await expect.poll(names).toEqual(['A1', 'A2']);
   proxy.close();
+});
+
+test('a heartbeat that is delayed does not take the slot back from a successor', async () => {
+  const { pool, outbox } = await createOutbox();
+  await bind(outbox, BINDING);
+  async function relayNamed(relay) {
+    const store = await RelayStore.open(pool, {
+      ...BINDING,
+      table: 'outbox',
+      slot: '0',
+      share: { index: 1, count: 1 },
+    });
+    const [served] = await store.outboxes();
+    await served.takeOver(relay, `${relay}-1`);
+    return (runningMs) => store.beat({ relay, runningMs, stopped: false, eventsPerSecond: new Map([[served, 0]]) });
+  }
+  const [first, successor] = [await relayNamed('first'), await relayNamed('successor')];
+  // The first relay's second beat reaches the database a minute after it was made.
+  expect([await first(120_000), await successor(90_000), await first(60_000)]).toEqual([true, true, false]);
 });
