@@ -179,7 +179,7 @@ values (1, '"public"."outbox"'::regclass, 3, true, '[]', '[]',
 insert into outbox_relay.migrations (version) select generate_series(1, 3) on conflict do nothing;
 
 -- Create the sequence that numbers events.
-create sequence if not exists outbox_relay.turn_1;
+create sequence if not exists outbox_relay.sequence_1;
 
 -- Never fires. Its column list makes an ORM's DROP COLUMN fail in its migration, not in writers' commits.
 create trigger outbox_relay_needs_these_columns after update of relay_order, relay_sequence, relay_claimed_at,

@@ -21,7 +21,7 @@ export class Layout extends MappedTable {
 
   /** The sequence that numbers this outbox's events. */
   get counter(): string {
-    return this.object('turn');
+    return this.object('sequence');
   }
 
   /** The SET list that marks a row as published at `instant`. Without `ownMarker`, it sets no column of ours. */

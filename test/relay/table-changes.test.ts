@@ -11,8 +11,7 @@ import { createScene } from './scene.ts';
 /** A relay that has sent one event, so that it has its picture of the table and its plans. */
 async function running(before = '') {
   const scene = await createScene();
-  await scene.sql.unsafe(before);
-  await migrate(scene.pool, { table: 'outbox' });
+  if (before) await scene.sql.unsafe(before).then(() => migrate(scene.pool, { table: 'outbox' }));
   await put(scene.sql, 'A', 1);
   scene.start();
   await scene.allPublished();
@@ -65,7 +64,7 @@ test('a renamed column stops the outbox until it is mapped, and a new mapping is
 test.each([
   'function outbox_relay.log_trigger_of',
   'function outbox_relay.draw_sequences',
-  'sequence outbox_relay.turn_1',
+  'sequence outbox_relay.sequence_1',
   'table outbox_relay.commits',
 ])('without the %s the outbox stops until migrate', async (object) => {
   const { sql, pool, names, trouble } = await running();

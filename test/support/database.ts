@@ -28,3 +28,12 @@ export async function createDatabase(serverUrl = inject('postgresUrl'), template
   const url = new URL(`/${name}`, serverUrl).href;
   return { name, url, sql: client(url) };
 }
+
+/** Returns a function that makes copies of a database, which `prepare` fills once, by its URL. */
+export function copiesOf(prepare) {
+  let template;
+  return async () => {
+    template ??= createDatabase().then(({ name, url }) => prepare(url).then(() => name));
+    return createDatabase(undefined, await template);
+  };
+}

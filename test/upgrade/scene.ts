@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from 'vitest';
 import { runInProcess } from '../cli/in-process.ts';
 import { standIn } from '../destinations/fixtures.ts';
-import { createDatabase } from '../support/database.ts';
+import { copiesOf, createDatabase } from '../support/database.ts';
 import { runRelease, startRelease } from '../support/releases.ts';
 
 export const RUN = 'run --source shop --to eventbridge:events';
@@ -9,7 +9,18 @@ export const DRAIN = `${RUN} --drain`;
 
 /** A database and a bus, with the commands of this release and of `version`. Event "a1" belongs to aggregate "a". */
 export async function createScene(version, serverUrl = undefined) {
-  const { url, sql, name } = await createDatabase(serverUrl);
+  return sceneOn(await createDatabase(serverUrl), version);
+}
+
+const migratedBy = {};
+
+/** As `createScene`, after `version`'s migrate. */
+export async function createMigratedScene(version) {
+  migratedBy[version] ??= copiesOf((DATABASE_URL) => runRelease(version, ['migrate'], { DATABASE_URL }));
+  return sceneOn(await migratedBy[version](), version);
+}
+
+async function sceneOn({ url, sql, name }, version) {
   const aws = await standIn({ buses: ['events'] });
   const env = { ...aws.env, DATABASE_URL: url };
   const put = (event, { table = 'outbox', on = sql, delayed = false } = {}) =>

@@ -1,16 +1,18 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { inspectSchema } from '../../lib/install/diagnose.ts';
+import { migrate } from '../../lib/install/migrate.ts';
 import { outboxSchema } from '../../lib/install/new-outbox.ts';
+import { lockOutbox } from '../../lib/postgres/advisory-locks.ts';
 import { openOutbox } from '../../lib/store/open.ts';
 import { recordingServer } from '../destinations/fixtures.ts';
 import { relayPool } from '../support/outbox.ts';
-import { createScene, DRAIN, expectEveryState, RUN, storeEveryState } from './scene.ts';
+import { createMigratedScene, createScene, DRAIN, expectEveryState, RUN, storeEveryState } from './scene.ts';
 
 describe.each(['0.1.0', '0.2.0'])('from %s', (version) => {
   test('rows in every state are delivered in order, and the table is not rewritten', async () => {
-    const scene = await createScene(version);
+    const scene = await createMigratedScene(version);
     const { sql, url, old, startOld, command } = scene;
-    await old('migrate');
     await storeEveryState(scene, old, startOld);
     const storage = () => sql`select pg_relation_filenode('outbox'), ctid, relay_sequence from outbox
       where relay_discarded_at is null order by id`;
@@ -26,8 +28,7 @@ describe.each(['0.1.0', '0.2.0'])('from %s', (version) => {
   });
 
   test('a paused outbox stays paused', async () => {
-    const { old, command, cross, sent, sql } = await createScene(version);
-    await old('migrate');
+    const { old, command, cross, sent, sql } = await createMigratedScene(version);
     await cross('a1', 'a2');
     await old('pause --reason audit');
     await command('migrate');
@@ -40,8 +41,7 @@ describe.each(['0.1.0', '0.2.0'])('from %s', (version) => {
   });
 
   test('under load its relay stops, and the new one goes on in order', async () => {
-    const { old, startOld, command, cross, put, sent, endLeases } = await createScene(version);
-    await old('migrate');
+    const { startOld, command, cross, put, sent, endLeases } = await createMigratedScene(version);
     const relay = startOld(RUN);
     await put('a0');
     await expect.poll(() => sent('a')).toEqual([0]);
@@ -51,7 +51,7 @@ describe.each(['0.1.0', '0.2.0'])('from %s', (version) => {
       upgraded = true;
     });
     // One writer, because a second that waited behind the migration's lock would hold up the first.
-    while (!upgraded) await put(`a${++last}`);
+    for (; !upgraded; await sleep(5)) await put(`a${++last}`);
     await upgrade;
     await cross('later1', 'later2');
     await expect.poll(() => relay.printed, { timeout: 20_000 }).toMatch(/migrate|does not exist/);
@@ -83,8 +83,7 @@ test.each([
   ['as they were written', ''],
   ['after they have moved', "update outbox set headers = '{}'"],
 ])('rows that wait in order_faults get their commit order %s', async (_, change) => {
-  const { sql, name, old, command, cross, put, sent } = await createScene('0.2.0');
-  await old('migrate');
+  const { sql, name, command, cross, put, sent } = await createMigratedScene('0.2.0');
   await sql.unsafe(`create role ${name}; alter table outbox owner to ${name}`);
   await cross('a1', 'a2');
   await cross('a3', 'a4');
@@ -98,8 +97,7 @@ test.each([
 });
 
 test("the order holds when an ORM's migration has added the new columns first", async () => {
-  const scene = await createScene('0.2.0');
-  await scene.old('migrate');
+  const scene = await createMigratedScene('0.2.0');
   await scene.sql`alter table outbox add relay_xid bigint default txid_current(), add relay_queue_position bigint,
     add relay_insert_order bigint, add relay_commit_position bigint`;
   await storeEveryState(scene, scene.old, scene.startOld);
@@ -108,10 +106,9 @@ test("the order holds when an ORM's migration has added the new columns first", 
 });
 
 test('a URL that 0.2.0 stored with its secret is masked, and its relay needs no --rebind', async () => {
-  const { sql, old, command, put } = await createScene('0.2.0');
+  const { sql, old, command, put } = await createMigratedScene('0.2.0');
   const { url, requests } = await recordingServer((_, response) => response.end());
   const drain = `run --source shop --to ${url}/events?access_key=s3cret --drain`;
-  await old('migrate');
   await old(drain);
   const stored = async () => (await sql`select o::text from outbox_relay.outboxes o`)[0].o;
   expect(await stored()).toContain('s3cret');
@@ -119,4 +116,40 @@ test('a URL that 0.2.0 stored with its secret is masked, and its relay needs no 
   await put('a1');
   await command(drain);
   expect(requests).toMatchObject([{ url: '/events?access_key=s3cret' }]);
+});
+
+test('a claim of 0.1.0 that waits for a lock during the last step numbers no row afterwards', async () => {
+  const { sql, url, old, command, put, sent, endLeases } = await createMigratedScene('0.1.0');
+  await old(DRAIN);
+  await put('a1');
+  function onProgress(step) {
+    if (step.includes('upgrade the unpublished rows')) throw new Error('not yet');
+  }
+  await expect(migrate(relayPool(url), { table: 'outbox', onProgress })).rejects.toThrow('not yet');
+  await sql`alter function outbox_relay.claim_1 reset lock_timeout`;
+  const holder = await sql.reserve();
+  await holder.unsafe(`begin; select ${lockOutbox(1)}`).simple();
+  const claim = sql`select state from outbox_relay.claim_1('r', 'r-1', '{}', 'shop', 'eventbridge:events', 1000, null, 9, 9, '{}')`;
+  const outcome = claim.catch(({ message }) => message);
+  const waiting = () =>
+    sql`select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`;
+  await expect.poll(waiting).toHaveLength(1);
+
+  await command('migrate');
+  await put('a2');
+  await holder`commit`;
+  holder.release();
+  expect.soft(await outcome).toMatch(/does not exist/);
+  await endLeases();
+  await command(DRAIN);
+  expect(sent('a')).toEqual([1, 2]);
+});
+
+test.each(['0.1.0', '0.2.0'])('sequences that %s drew ahead of the clock go on growing', async (version) => {
+  const { sql, command, put, events } = await createMigratedScene(version);
+  const [{ ahead }] = await sql`select setval('outbox_relay.turn_1', 4000000000000000) as ahead`;
+  await command('migrate');
+  await put('a1');
+  await command(DRAIN);
+  expect(BigInt(events()[0].sequence)).toBeGreaterThan(BigInt(ahead));
 });

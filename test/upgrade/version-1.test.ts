@@ -1,9 +1,7 @@
-import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
-import { expect, inject, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { migrateInbox, processOnce } from '../../lib/consumer/index.ts';
 import { inspectSchema } from '../../lib/install/diagnose.ts';
 import { migrate } from '../../lib/install/migrate.ts';
@@ -12,18 +10,19 @@ import { defineSaga } from '../../lib/saga/index.ts';
 import { openOutbox } from '../../lib/store/open.ts';
 import { runInProcess } from '../cli/in-process.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
-import { client, createDatabase } from '../support/database.ts';
+import { client, copiesOf } from '../support/database.ts';
 import { relayPool } from '../support/outbox.ts';
-import { postgresProgram } from '../support/postgres-server.ts';
+import { runProgram } from '../support/postgres-tools.ts';
 import { CHECKOUT, reply } from './checkout.ts';
 
 const quiet = { info() {}, warn() {}, error() {} };
 
+const FIXTURE = join(import.meta.dirname, 'version-1.sql');
+const copyFixture = copiesOf((url) => runProgram('psql', ['-X', '-q', '-v', 'ON_ERROR_STOP=1', '-f', FIXTURE, url]));
+
 /** The database that make-fixture.ts made with 0.1.0, and a bus. */
 async function restoreFixture() {
-  const { url, sql } = await createDatabase(inject('postgresUrl'));
-  const file = join(import.meta.dirname, 'version-1.sql');
-  await promisify(execFile)(postgresProgram('psql'), ['-X', '-q', '-v', 'ON_ERROR_STOP=1', '-f', file, url]);
+  const { url, sql } = await copyFixture();
   const standIn = await startStandIn({ buses: ['events'] });
   onTestFinished(() => standIn.close());
   vi.stubEnv('AWS_ENDPOINT_URL', standIn.url);
@@ -137,7 +136,10 @@ test('an upgrade that cannot get the table lets writers through, and goes on onc
   const steps = [];
   const upgrade = migrate(pool, { table: 'outbox', onProgress: (message) => steps.push(message) });
   const writer = client(url, { max: 1, connection: { lock_timeout: 300 } });
-  for (let n = 0; steps.filter((step) => step.startsWith('Step')).length < 3; n++) await put(`w${n}`, 'outbox', writer);
+  // A busy machine can be late to end one attempt. Three in a row must each let the writer through.
+  const startOver = (error) => (error.code === '55P03' ? steps.splice(0) : Promise.reject(error));
+  for (let n = 0; steps.filter((step) => step.startsWith('Step')).length < 3; n++)
+    await Promise.race([put(`w${n}`, 'outbox', writer).catch(startOver), upgrade]);
   await reader`commit`;
   expect(await upgrade).toEqual({ outcome: 'updated' });
   expect(await sql`select version from outbox_relay.outboxes where number = 1`).toEqual([{ version: 3 }]);

@@ -103,7 +103,8 @@ async function nextNumber(sql: Queryable, registry: boolean): Promise<number> {
       select coalesce((${registry ? highest : 'null'}), 0) + 1
       union all
       select n + 1 from tried where ${indexed('pending')} or ${indexed('line')}
-        or (select true from pg_class where relname = ('turn_' || n)::name and relkind = 'S' limit 1))
+        or (select true from pg_class where relname in (('sequence_' || n)::name, ('turn_' || n)::name)
+          and relkind = 'S' limit 1))
     select max(n) as next from tried`,
     [],
     PREPARED,

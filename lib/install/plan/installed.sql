@@ -57,7 +57,7 @@ with recursive family(oid) as (
     exists (
       select from pg_depend join pg_attrdef d on classid = 'pg_attrdef'::regclass and objid = d.oid
       where refclassid = 'pg_class'::regclass and refobjid = c.oid and adrelid not in (table family)) as shared
-  from unnest('{turn, backlog, order, commit_ticket, commit_mark}'::text[]) kind,
+  from unnest('{sequence, backlog, turn, order, commit_ticket, commit_mark}'::text[]) kind,
     lateral (select * from pg_class where relname = (kind || '_' || $2::int)::name offset 0) c
   where relnamespace = (select oid from pg_namespace where nspname = 'outbox_relay')
 ), log as (

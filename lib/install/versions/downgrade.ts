@@ -12,7 +12,7 @@ import { updateRegistration } from '../plan/changes.ts';
 import { readSchemaState, type SchemaState } from '../plan/state.ts';
 import { triggerChanges } from '../triggers/changes.ts';
 import { defineTrigger, NEW_EVENT_TRIGGER } from '../triggers/triggers.ts';
-import { ORDER_TRIGGER } from './upgrade.ts';
+import { EARLIER_COUNTER, ORDER_TRIGGER } from './upgrade.ts';
 
 const orderAtCommit = sqlFile<string>(import.meta.url, 'order-at-commit.sql');
 const writeOrder = sqlFile<string>(import.meta.url, 'write-order.sql');
@@ -70,6 +70,8 @@ function statementsOf(state: SchemaState): string[] {
     'set constraints all immediate',
     ...triggers.flatMap(({ statements }) => statements),
     `alter table ${relation} alter column relay_xid drop default`,
+    `drop sequence if exists ${layout.object(EARLIER_COUNTER)}`,
+    `alter sequence ${layout.counter} rename to ${EARLIER_COUNTER}_${number}`,
     `delete from outbox_relay.commits where outbox = ${number}`,
     updateRegistration(state, "version = 2, owners = '{}'"),
     `select outbox_relay.announce_change(${number})`,

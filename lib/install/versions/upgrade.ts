@@ -77,16 +77,26 @@ function cleanedBefore(state: SchemaState): string {
   return `${updateRegistration(state, `cleaned_before = greatest(cleaned_before, least(now(), (\n  ${oldest})))`)} and source is not null`;
 }
 
-/** Removes the triggers, functions and sequences of earlier versions, which stops their relays. A copy has some too. */
+/** The sequence by which versions 1 and 2 numbered events. */
+export const EARLIER_COUNTER = 'turn';
+
+/**
+ * Removes the triggers, functions and sequences of earlier versions, which stops their relays. A copy has some too. A
+ * claim that is already waiting for the table's lock outlives its function, but fails for want of its counter.
+ */
 export function retiredObjectChanges(state: SchemaState): Change[] {
   const { layout, installed } = state;
-  const retired = ['order', 'commit_ticket', 'commit_mark'].map((name) => layout.object(name));
+  const retired = [EARLIER_COUNTER, 'order', 'commit_ticket', 'commit_mark'].map((name) => layout.object(name));
   const sequences = installed.relations.filter(({ name, shared }) => retired.includes(name) && !shared);
+  const counter = sequences.find(({ name }) => name === layout.object(EARLIER_COUNTER));
   return [
     ...triggerChanges(state, ORDER_TRIGGER),
     ...triggerChanges(state, `${PREFIX}advance_sequence`),
     ...change('drop the functions and sequences of earlier releases', [
       ...installed.routines.filter(({ isTrigger }) => !isTrigger).map(({ signature }) => `drop function ${signature}`),
+      counter &&
+        `select setval(${literal(layout.counter)}, greatest(last_value, (select last_value from ${layout.counter})))
+from ${counter.name}`,
       // CASCADE reaches only the default of this table, which the same transaction replaces.
       ...sequences.map(({ name }) => `drop sequence ${name} cascade`),
     ]),
