@@ -4,14 +4,15 @@ import { BaseSequencer } from 'vitest/node';
 import { offlineAws } from './test/support/offline-aws.ts';
 
 /**
- * The files that start first, in this order. The chaos run writes at a fixed rate, and so has more to do the longer it
- * takes: its neighbours mostly wait. The rest are short but slow, and Vitest, which starts the largest files first, would
- * leave them running alone at the end.
+ * The files that start first, in this order, so that no slow one runs alone at the end. Each line begins with one that
+ * mostly waits for the product's timers, and goes on with some that keep the cores busy meanwhile.
  */
 const FIRST = [
-  ...['chaos', 'writers', 'table-changes', 'destination-faults', 'lambda/relay', 'deployed'],
-  ...['package', 'templates', 'demo', 'safeguards', 'smoke', 'testing', 'upgrade', 'rollback'],
-  ...['shop/orders', 'shop/stack'],
+  ...['writers', 'chaos', 'package', 'templates', 'safeguards'],
+  ...['deployed', 'demo', 'console/console', 'upgrade/upgrade', 'shop/orders'],
+  ...['table-changes', 'lambda/relay', 'console/changes', 'rollback', 'smoke'],
+  ...['destination-faults', 'capture/lifecycle', 'slot', 'relayed', 'copies', 'shapes'],
+  ...['relay/tenants', 'testing', 'capture/upgrade', 'stream', 'hostile-tables'],
 ];
 
 const QUICK_WASM = join(import.meta.dirname, 'test/support/quick-wasm.cjs');
@@ -32,8 +33,8 @@ export default defineConfig({
     env: { ...offlineAws(), NODE_OPTIONS: `--require ${JSON.stringify(QUICK_WASM)}` },
     // A larger young generation spares most collections, and the compiler's work on inlining is not repaid.
     execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=32', '--single-threaded-gc', '--no-turbo-inlining'],
-    // Tests mostly wait on servers, so more workers than cores pay off.
-    maxWorkers: 6,
+    // Tests mostly wait on servers, so more workers than cores pay off, but each must warm up its own copy of the code.
+    maxWorkers: 4,
     sequence: { sequencer: SlowFirst },
     // A worker imports the SDK and the CDK once, not once for each file.
     isolate: false,

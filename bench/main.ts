@@ -4,6 +4,6 @@ import { installNpmPackages } from '../test/support/install.ts';
 import { lambdaNode } from '../test/support/lambda/function.ts';
 import { typescript } from './harness/processes.ts';
 
-installNpmPackages(import.meta.dirname);
+await installNpmPackages(import.meta.dirname);
 const args = [...typescript(new URL('run.ts', import.meta.url)), ...process.argv.slice(2)];
-process.exitCode = spawnSync(lambdaNode(), args, { stdio: 'inherit' }).status ?? 1;
+process.exitCode = spawnSync(await lambdaNode(), args, { stdio: 'inherit' }).status ?? 1;

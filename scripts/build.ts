@@ -42,6 +42,8 @@ const bundle: BuildOptions = {
 const byNpx = process.env.npm_command === 'exec' && process.env.npm_lifecycle_event === 'prepare';
 if (byNpx && existsSync('dist/lib/index.js')) process.exit();
 
+// esbuild and tsc are Go programs, and take a sixth less time if they collect garbage less often.
+process.env.GOGC ??= '400';
 rmSync('dist', { recursive: true, force: true });
 const builds = await Promise.all([
   buildLibrary(bundle),

@@ -33,11 +33,8 @@ const ownEnvironment = Object.fromEntries(
   Object.entries(process.env).filter(([key]) => !/^npm_(?!config_(registry|cache))/.test(key)),
 );
 
-/** esbuild and tsc are Go programs, and spend a fifth less if they collect garbage less often. */
-const LAZY_GO = { GOGC: '400' };
-
 async function run(cwd, [program, ...args], env = {}) {
-  return (await promisify(execFile)(program, args, { cwd, env: { ...ownEnvironment, ...LAZY_GO, ...env } })).stdout;
+  return (await promisify(execFile)(program, args, { cwd, env: { ...ownEnvironment, ...env } })).stdout;
 }
 
 /** Like Jest, this cannot `require` an ES module. */

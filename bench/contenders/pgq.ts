@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import postgres from 'postgres';
-import { installDebianPackage } from '../../test/support/install.ts';
+import { installDebianPackages } from '../../test/support/install.ts';
 import { ROWS } from '../harness/rows.ts';
 import { type Message, peer } from './peer.ts';
 
@@ -16,7 +16,7 @@ export const pgq = peer(import.meta.url, {
     const [{ major, available }] = await sql`
       select current_setting('server_version_num')::int / 10000 as major,
              exists (select from pg_available_extensions where name = 'pgq') as available`;
-    if (!available) installDebianPackage(`postgresql-${major}-pgq3`);
+    if (!available) installDebianPackages(`postgresql-${major}-pgq3`);
     await sql`create extension pgq`;
     await sql`select pgq.create_queue('events'), pgq.register_consumer('events', 'relay')`;
     await sql`update pgq.queue set queue_ticker_max_count = ${BATCH_SIZE}`;

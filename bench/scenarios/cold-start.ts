@@ -3,7 +3,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { bundleOf, lambdaNode } from '../../test/support/lambda/function.ts';
+import { bundleOf } from '../../test/support/lambda/function.ts';
 import { lambda } from '../contenders/lambda.ts';
 import { library } from '../contenders/library.ts';
 import { command, runCommand } from '../contenders/product.ts';
@@ -56,7 +56,7 @@ export async function run(bench: Bench): Promise<void> {
     ...Object.fromEntries(
       readdirSync(bundleOf('')).map((name) => [
         `loading the ${name} function`,
-        importing(lambdaNode(), join(bundleOf(name), 'index.mjs')),
+        importing(process.execPath, join(bundleOf(name), 'index.mjs')),
       ]),
     ),
     'a stack of 1 outbox': synthesizing(folder, 1),

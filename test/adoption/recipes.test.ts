@@ -70,7 +70,7 @@ test('leaving Debezium: capture that starts before the connector stops has every
 
 test('moving to another destination: each event goes to one of the two, in order', async () => {
   const { sql, aws, start, command, names, allPublished } = await createOperatorScene();
-  const old = start({ lease: '3s' });
+  const old = start();
   await put(sql, 'A', 1);
   await allPublished();
   await command('pause', '--yes');

@@ -7,7 +7,7 @@ import { runRelay } from '../../lib/run.ts';
 import { openOutbox } from '../../lib/store/open.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { client, createDatabase } from '../support/database.ts';
-import { relayPool } from '../support/outbox.ts';
+import { preparing, relayPool } from '../support/outbox.ts';
 
 const quiet = { info() {}, warn() {}, error() {} };
 
@@ -32,7 +32,7 @@ export async function drain(database, table = 'outbox', source = 'shop') {
 /** A service's database, as `setup` leaves it. */
 export async function createService(setup = '', table = 'outbox') {
   const database = await createDatabase();
-  return serviceOn({ ...database, pool: relayPool(database.url) }, setup, table);
+  return serviceOn({ ...database, pool: preparing(relayPool(database.url)) }, setup, table);
 }
 
 const WIPE = `do $$ declare name text; begin
@@ -50,7 +50,7 @@ export function reusingDatabase() {
       name,
       url,
       sql: postgres(url, { onnotice: false }),
-      pool: connect(url),
+      pool: preparing(connect(url)),
     }));
     return serviceOn(database, `${WIPE}; ${setup}`, table);
   };

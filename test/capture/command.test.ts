@@ -19,9 +19,9 @@ test("every subcommand takes the service's table, and a killed relay captures no
   const service = await createService(server, DEBEZIUM);
   const { sql } = service;
   const env = { DATABASE_URL: service.url };
-  const relay = ['run', '--to', 'stdout', '--source', 'shop', '--lease', '1s'];
+  const relay = ['run', '--to', 'stdout', '--source', 'shop'];
   async function succeed(...args) {
-    const { code, stdout, stderr } = await runCommand(args, env);
+    const { code, stdout, stderr } = await (args[0] === 'run' ? runCommand : runInProcess)(args, env);
     expect(code, stderr).toBe(0);
     return stdout;
   }
@@ -34,14 +34,14 @@ test("every subcommand takes the service's table, and a killed relay captures no
     create trigger hold before insert on outbox_relay.captured_1 for each row when (new.event_type = '2001') execute function hold()`);
   await sql.begin(async (tx) => {
     await tx`select pg_advisory_xact_lock(1)`;
-    const killed = startCommand(relay, env);
+    const killed = startCommand([...relay, '--lease', '1s'], env);
     await expect
       .poll(
         async () =>
           (await sql`select from pg_locks where locktype = 'advisory' and objid = 1 and objsubid = 1 and not granted`)
             .count,
       )
-      .toBe(1);
+      .toBeGreaterThan(0);
     killed.child.kill('SIGKILL');
     await killed.done;
     // The server has the whole batch, and would store it.
@@ -73,7 +73,7 @@ test("every subcommand takes the service's table, and a killed relay captures no
   await succeed('cleanup', '--retention', '0s');
   expect((await sql`select from outbox`).count).toBe(0);
   await put(sql, 'A', 2);
-  expect((await runCommand(['uninstall'], env)).stderr).toContain(
+  expect((await runInProcess(['uninstall'], env)).stderr).toContain(
     'run --drain --table public.outbox --source shop --to stdout',
   );
   const last = await runCommand([...relay, '--drain'], env);

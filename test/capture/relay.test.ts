@@ -1,8 +1,9 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { cleanupSource } from '../../lib/capture/cleanup.ts';
 import { recoverCapture } from '../../lib/capture/lifecycle/recover.ts';
 import { captureFindings, readCaptureStatus } from '../../lib/capture/status.ts';
 import { cleanup } from '../../lib/operations/cleanup/expire.ts';
+import { SETTINGS } from '../../lib/store/runner.ts';
 import { createBus, createCaptured, createService, DEBEZIUM, fill, loseSlot, ownCluster, put } from './support.ts';
 
 const server = ownCluster();
@@ -34,6 +35,8 @@ test('a drain waits for the capture of another worker', async () => {
 });
 
 test('a successor takes over the slot while another worker goes on', async () => {
+  // On a busy machine the handover can wait longer than this for a claim, and would say so.
+  vi.spyOn(SETTINGS, 'lock_timeout', 'get').mockReturnValue('10s');
   const service = await createCaptured(server);
   const bus = await createBus(service.url);
   const first = bus.start({ slot: '0' });

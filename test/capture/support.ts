@@ -6,7 +6,7 @@ import { runRelay } from '../../lib/run.ts';
 import { openOutbox } from '../../lib/store/open.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { createDatabase } from '../support/database.ts';
-import { relayPool } from '../support/outbox.ts';
+import { preparing, relayPool } from '../support/outbox.ts';
 import { startPostgres } from '../support/postgres-server.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
 
@@ -47,7 +47,7 @@ export async function createService(server, ddl = DEBEZIUM, table = 'outbox') {
   const database = await createDatabase(server.url);
   const { sql, url } = database;
   await sql.unsafe(ddl).simple();
-  const pool = relayPool(url, { timeoutSeconds: 0 });
+  const pool = preparing(relayPool(url, { timeoutSeconds: 0 }));
   const outbox = () => openOutbox(pool, table);
   const rows = () => sql`select * from outbox_relay.captured_1 order by number`;
   return {
@@ -66,12 +66,18 @@ export async function createService(server, ddl = DEBEZIUM, table = 'outbox') {
     async start({ through = url, leaseMs = 30_000, timeoutSeconds } = {}) {
       const stopping = new AbortController();
       const run = { log: recordingLog(), caughtUp: false, failures: [] };
-      const capturer = new Capturer(await openOutbox(relayPool(through, { timeoutSeconds }), table), 1, {
-        leaseMs,
-        log: run.log,
-        onCaughtUp: () => Object.assign(run, { caughtUp: true }),
-        onFailure: (error) => run.failures.push(error),
-      });
+      const own = relayPool(through, { timeoutSeconds });
+      // A short timeout is meant for the capturer, which tries again.
+      const capturer = new Capturer(
+        await vi.waitFor(() => openOutbox(own, table), { timeout: 60_000, interval: 1000 }),
+        1,
+        {
+          leaseMs,
+          log: run.log,
+          onCaughtUp: () => Object.assign(run, { caughtUp: true }),
+          onFailure: (error) => run.failures.push(error),
+        },
+      );
       const running = capturer.run(stopping.signal);
       const stop = () => stopping.abort() ?? running;
       onTestFinished(stop);

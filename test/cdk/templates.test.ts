@@ -4,3 +4,5 @@ import './stacks.suite.ts';
 import './scale.suite.ts';
 import './flat-template.suite.ts';
 import './upgrade/upgrade.suite.ts';
+import './sources.suite.ts';
+import '../shop/stack.suite.ts';

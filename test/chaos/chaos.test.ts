@@ -1,5 +1,4 @@
-import { beforeAll, describe, test } from 'vitest';
-import { releaseFolder } from '../support/releases.ts';
+import { describe, test } from 'vitest';
 import { FAULTS } from './faults.ts';
 import { runChaos } from './run.ts';
 
@@ -8,9 +7,6 @@ const TIMEOUT_MS = 300_000;
 const RESENDING = ['kill', 'freeze', 'crash', 'lost-replies', 'no-replies', 'failed-entries'];
 /** A short run, which does not sit out the seconds in which a dead owner is missed. */
 const SHORT = { relays: 2, rate: 80, events: 400, missedAtOnce: true };
-
-// The build blocks this process, and with it the destinations of the runs that are under way.
-beforeAll(() => void releaseFolder('0.2.0'));
 
 // A run mostly waits, so they go side by side.
 describe.concurrent('chaos', { timeout: TIMEOUT_MS }, () => {

@@ -43,9 +43,9 @@ async function remakeBus(world) {
   };
   // A relay that marks what the bus swallowed will never stop, and has already lost an event.
   const lost = async () => undelivered && (await query(publishedRow(table.rows, idOf(undelivered)))).length > 0;
-  await intercepting(world, watch, () =>
-    clock.until('the relays stop sending to the missing bus', () => swallowedAt < Date.now() - leaseMs || lost()),
-  );
+  // The query comes first, so that a call which arrived while this process stalled has been read by then.
+  const isOver = async () => (await lost()) || swallowedAt < Date.now() - leaseMs;
+  await intercepting(world, watch, () => clock.until('the relays stop sending to the missing bus', isOver));
   aws.createBus(BUS);
 }
 

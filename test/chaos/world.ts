@@ -42,7 +42,16 @@ export async function createWorld(basics, defer) {
     current,
     last: startsOnLastRelease && join(releaseFolder('0.2.0'), 'dist/bin/outbox-relay.mjs'),
   };
-  const runProgram = (program, ...args) => promisify(execFile)(process.execPath, [program, ...args], { env });
+  async function runProgram(...args) {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await promisify(execFile)(process.execPath, args, { env });
+      } catch (error) {
+        // A migration gives way to writers that never pause, and says to run it again.
+        if (attempt === 3 || !error.stderr?.includes('TABLE_BUSY')) throw error;
+      }
+    }
+  }
   return {
     ...basics,
     startServer,

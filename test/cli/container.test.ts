@@ -41,6 +41,7 @@ test('--listen reports the backlog of all tenants, and is healthy while the dest
   expect(host).toBe('127.0.0.1');
   expect(started).toMatchObject({ table: 'outbox*', source: 'shop', to: 'eventbridge:shop', share: '1/1' });
   await expect.poll(async () => (await metrics()).publish_errors_total).toBeGreaterThan(0);
+  await expect.poll(metrics).toHaveProperty('pending_events');
   const down = await metrics();
   expect(down).toMatchObject({ published_total: 0, pending_events: 51, stale_events: 1, unserved_tables: 0 });
   expect(down.oldest_pending_age_seconds).toBeGreaterThan(120);

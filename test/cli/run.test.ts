@@ -3,6 +3,7 @@ import { createScene } from '../relay/scene.ts';
 import { runCommand, startCommand } from '../support/command.ts';
 import { createDatabase } from '../support/database.ts';
 import { createOutbox, fill, put } from '../support/outbox.ts';
+import { runInProcess } from './in-process.ts';
 
 const TO_BUS = ['run', '--to', 'eventbridge:shop', '--source', 'shop'];
 
@@ -33,9 +34,11 @@ test('a wrong flag, URL, table or bus gets one line with the fix, and changes no
     [TO_BUS, 'mysql://user:hunter2@127.0.0.1/shop', /postgres:\/\/USER/],
     [TO_BUS, `${url}_missing`, /does not exist.*DATABASE_URL/],
   ];
-  const runs = mistakes.map(([args, DATABASE_URL]) => runCommand([...args, '--drain'], { DATABASE_URL }));
-  for (const [index, { code, stderr }] of (await Promise.all(runs)).entries()) {
-    expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(mistakes[index][2])]);
+  for (const [args, DATABASE_URL, line] of mistakes) {
+    // A mistake in the syntax ends the process.
+    const run = args.includes('--drian') ? runCommand : runInProcess;
+    const { code, stderr } = await run([...args, '--drain'], { DATABASE_URL });
+    expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(line)]);
     expect(stderr).not.toContain('hunter2');
     expect(code).not.toBe(0);
   }

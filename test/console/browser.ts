@@ -1,28 +1,16 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { type Browser, chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { gate } from '../relay/scene.ts';
 import { startCommand } from '../support/command.ts';
-import { installDebianPackage } from '../support/install.ts';
+import { requirePackage } from '../support/install.ts';
 
 const FLAGS = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
 
-/** The same engine as the full browser, whose own windows would cost more than the pages under test. */
-const SHELL = 'chromium-headless-shell';
-
-const findChromium = (): string | undefined =>
-  process.env.CHROMIUM ??
-  process.env.PATH.split(delimiter)
-    .map((folder) => join(folder, SHELL))
-    .find(existsSync);
-
-/** Installs Chromium first if the machine has none. Set CHROMIUM to use another browser of its family. */
+/** Set CHROMIUM to use another browser of its family. */
 export function useChromium(): (url: string) => Promise<Page> {
   let browser: Browser;
   beforeAll(async () => {
-    if (!findChromium()) installDebianPackage(SHELL);
-    browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
+    browser = await chromium.launch({ executablePath: requirePackage('chromium-headless-shell'), args: FLAGS });
   });
   afterAll(() => browser.close());
   return (url) => openPage(browser, url);
@@ -43,6 +31,7 @@ async function openPage(browser: Browser, url: string): Promise<Page> {
   page.on('console', (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
   page.on('request', (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(request.url()));
   onTestFinished(async () => {
+    await page.unrouteAll({ behavior: 'ignoreErrors' });
     await page.close();
     expect(faults).toEqual([]);
   });

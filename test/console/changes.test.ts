@@ -37,6 +37,8 @@ test('a repair changes only the bytes that were edited, at any size, and the eve
   const accepted = await startRelay(url, 'notes');
   const stored = async (id: number) => (await sql`select payload::text from notes where id = ${id}`)[0].payload;
   const address = await startUi({ DATABASE_URL: url });
+  // Setting a row aside changes it, which would rightly refuse a repair that was previewed before.
+  await expect.poll(() => sql`select from notes where relay_queue_position is not null`).toHaveLength(2);
   const page = await openPage(viewAt(address, '/event?table=public.notes&id=2'));
   const editor = page.getByLabel('New payload');
   async function downloaded(name: string | RegExp): Promise<string> {
@@ -83,7 +85,7 @@ test('a replay goes on after a stop and after a lost reply, with no repeats and 
   await expect.poll(() => count('published_at is null')).toBe(0);
   const page = await openPage(viewAt(address, '/events?table=public.outbox&state=published'));
   const holder = await pool.reserve();
-  await holder.unsafe(`begin; select from outbox where payload ->> 'name' = '50/550' for update`);
+  await holder.unsafe(`begin; select from outbox where payload ->> 'name' = '50/450' for update`);
 
   await button(page, 'Replay all matching').click();
   await page.getByLabel('Reason').fill('The ledger lost them');
@@ -92,13 +94,13 @@ test('a replay goes on after a stop and after a lost reply, with no repeats and 
   await page.keyboard.type('\n\n');
   await button(page, 'Stop').click();
   await release();
-  await sees(page, 'It is not finished: 549 of 600', 'dialog');
+  await sees(page, 'It is not finished: 449 of 600', 'dialog');
   await holder`commit`;
   holder.release();
   await page.keyboard.press('Escape');
 
   await link(page, 'History').click();
-  await sees(page, 'Reason: The ledger lost thempostgres549 of 600');
+  await sees(page, 'Reason: The ledger lost thempostgres449 of 600');
   await button(page, /^Continue: the replay/).click();
   await page.getByLabel('Reason').fill('The rest');
   await page.route('**/api/ask', (route) => route.fetch().then(() => route.abort()), { times: 1 });

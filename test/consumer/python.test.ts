@@ -1,4 +1,4 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
@@ -9,18 +9,13 @@ import { ALL_KINDS, standIn } from '../destinations/fixtures.ts';
 import { routing } from '../support/aws/routing.ts';
 import { ACCOUNT, REGION } from '../support/aws/service.ts';
 import { runCommand } from '../support/command.ts';
-import { installDebianPackage } from '../support/install.ts';
+import { PYTHON, requirePackage } from '../support/install.ts';
 import { createService, eventNamed } from './fixtures.ts';
 import { json, MESSAGE_ROUTES, record } from './routes.ts';
 
-const PYTHON = '/usr/bin/python3';
-
 beforeAll(() => {
-  for (const name of ['psycopg', 'psycopg2', 'boto3', 'django']) {
-    const found = `import importlib.util, sys; sys.exit(not importlib.util.find_spec('${name}'))`;
-    if (spawnSync(PYTHON, ['-c', found]).status !== 0) installDebianPackage(`python3-${name}`);
-  }
-}, 600_000);
+  for (const name of ['psycopg', 'psycopg2', 'boto3', 'django']) requirePackage(`python3-${name}`);
+});
 
 function python(program, env, input = '') {
   const running = promisify(execFile)(PYTHON, ['-Bc', program], { cwd: 'examples/python', env });

@@ -7,11 +7,11 @@ import { sqsReceiving } from '../support/aws/sqs-receiving.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { createService, effect } from './fixtures.ts';
 
-async function queueNamed(name, options) {
+async function queueNamed(name, options, now) {
   const aws = await startStandIn();
   onTestFinished(aws.close);
   vi.stubEnv('AWS_ENDPOINT_URL', aws.url);
-  const { queued } = aws.serve(sqsReceiving(aws.accepted));
+  const { queued } = aws.serve(sqsReceiving(aws.accepted, now));
   const queueUrl = aws.createQueue(name, options);
   const logs = [];
   const write = (message) => void logs.push(message);
@@ -74,13 +74,14 @@ test("two consumers apply each aggregate's events once and in order, past a fail
 });
 
 test('it takes no more than it can handle, keeps that hidden, and outlasts an outage', async () => {
-  const { aws, logs, send, consume, queued } = await queueNamed('queue', { visibilitySeconds: 1 });
+  let now = 1;
+  const { aws, logs, send, consume, queued } = await queueNamed('queue', { visibilitySeconds: 1 }, () => now);
   await send(Array.from({ length: 20 }, (_, n) => `A${n}`));
   const [started, slow] = [[], gate()];
   consume((input) => started.push(bodyOf(input)) && slow, { concurrency: 12 });
-  const extensions = () => aws.calls.filter(({ action }) => action === 'ChangeMessageVisibilityBatch').length;
-  // By the fourth extension of each, the first timeout has passed.
-  await expect.poll(extensions).toBeGreaterThanOrEqual(4 * 12);
+  // The queue's clock moves only once each message is hidden for a whole second more, and ends past the first timeout.
+  for (let round = 0; round < 4; round++, now += 600)
+    await expect.poll(() => queued().filter(({ visibleAt }) => visibleAt === now + 1000)).toHaveLength(12);
   expect([started.length, queued().filter(({ visible }) => !visible).length]).toEqual([12, 12]);
 
   aws.intercept(({ action }) => (action === 'ReceiveMessage' ? { error: 'outage' } : undefined));

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { runRelay } from '../../lib/index.ts';
+import { checkEvery } from '../relay/scene.ts';
 import { runCommand } from '../support/command.ts';
 import { createOutbox, fill, put } from '../support/outbox.ts';
 import { ALL_KINDS, KINDS, standIn } from './fixtures.ts';
@@ -202,7 +203,8 @@ test("when a queue's limit is lowered under a running relay, a row over it goes 
 test("when a queue's limit is raised under an idle relay, a row over the old one is sent", async () => {
   const { aws, sql, relay } = await setUp((aws) => `sqs:${aws.createQueue('orders', { maxBytes: 2048 })}`);
   const stop = new AbortController();
-  const running = relay({ lease: '1s', signal: stop.signal });
+  checkEvery(150);
+  const running = relay({ signal: stop.signal });
   await expect.poll(() => aws.calls.length).toBeGreaterThan(0);
   aws.createQueue('orders');
   const before = aws.calls.length;

@@ -26,7 +26,8 @@ test("the image's files run the manifest's commands, and answer its probes", asy
     JSON.parse(args),
   );
   const env = { ...aws.env, DATABASE_URL: url, OUTBOX_DATABASE_IAM_USER: 'postgres' };
-  const start = (args) => promisify(execFile)(lambdaNode(), [script, ...args], { cwd: app, env });
+  const node = await lambdaNode();
+  const start = (args) => promisify(execFile)(node, [script, ...args], { cwd: app, env });
 
   await put(sql, 'A', 1);
   const relay = start(run);

@@ -1,4 +1,10 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { build } from 'esbuild';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { inlineFiles } from '../../scripts/inline-files.ts';
 import { standIn } from '../destinations/fixtures.ts';
 import { cloudFormation } from '../support/aws/cloudformation.ts';
 import { lambda } from '../support/aws/lambda.ts';
@@ -9,7 +15,19 @@ import { bundleOf, startFunction } from '../support/lambda/function.ts';
 import { createOutbox } from '../support/outbox.ts';
 import { serveAccount, smoke } from './smoke.ts';
 
-// test/cdk/deployed.test.ts has the run that passes, against the synthesized sandbox.
+// test/cdk/deployed.test.ts has the run that passes, by npm and against the synthesized sandbox. A bundle starts in a
+// fifth of the time.
+const outfile = join(mkdtempSync(join(tmpdir(), 'outbox-smoke-')), 'smoke.mjs');
+const bundled = [process.execPath, outfile];
+beforeAll(async () => {
+  await build({
+    ...{ entryPoints: ['examples/smoke/main.ts'], outfile, bundle: true, platform: 'node', format: 'esm' },
+    mainFields: ['module', 'main'],
+    plugins: [inlineFiles],
+    define: { 'import.meta.url': JSON.stringify(pathToFileURL('examples/smoke/main.ts')) },
+    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
+  });
+});
 
 /** A sandbox with no V2 bus, on an AWS whose rule delivers as `delivery` says. */
 async function sandbox(delivery, moreOutputs = {}) {
@@ -33,7 +51,7 @@ async function sandbox(delivery, moreOutputs = {}) {
 
 test('smoke fails when an event is numbered out of order', async () => {
   const tamper = (body) => (/"n": ?10\b/.test(body) ? body.replace(/(?<="sequence":")\d+/, '0'.repeat(19)) : body);
-  const { stdout, code } = await smoke(await sandbox({ tamper }));
+  const { stdout, code } = await smoke(await sandbox({ tamper }), bundled);
   expect(stdout).toMatch(/out of order +1\n/);
   expect(code).toBe(1);
 });
@@ -47,7 +65,7 @@ test('smoke says which assumptions an account does not bear out', async () => {
   const metrics = { [metric('EventsDelivered')]: 'Count', [metric('ApproximateBacklogAge')]: 'Seconds' };
   serveAccount(aws, { regions: ['us-east-1', 'xx-new-1'], metrics });
   aws.intercept(({ action }) => void (action === 'Subscribe' && aws.createBus('default')));
-  const { stdout, code } = await smoke(aws, '--patience', '0.5');
+  const { stdout, code } = await smoke(aws, [...bundled, '--patience', '0.5']);
   expect(stdout.match(/^ {2}(yes|no|error) .*/gm)).toEqual(
     [
       /yes .*raw event/,
@@ -69,7 +87,7 @@ test('smoke says which assumptions an account does not bear out', async () => {
 test('smoke names a stack that is not there', async () => {
   const aws = await standIn();
   aws.serve(cloudFormation());
-  expect(await smoke(aws, 'absent')).toMatchObject({
+  expect(await smoke(aws, [...bundled, 'absent'])).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/^The stack absent does not exist.*\n$/),
   });

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { JSON_ERRORS, jsonProtocol, Refusal } from '../support/aws/service.ts';
 import { queryProtocol } from '../support/aws/sns.ts';
+import { commandEnvironment } from '../support/offline-aws.ts';
 
 /** Serves the calls that only the smoke test makes. Returns each timeout that the function is given. */
 export function serveAccount(aws, { regions = ['us-east-1', 'eu-west-1'], maxTimeout = 900, metrics = {} } = {}) {
@@ -31,8 +32,8 @@ export function serveAccount(aws, { regions = ['us-east-1', 'eu-west-1'], maxTim
   return timeouts;
 }
 
-export async function smoke(aws, ...args) {
-  const child = spawn('npm', ['run', '--silent', 'smoke', '--', ...args], { env: { ...process.env, ...aws.env } });
+export async function smoke(aws, [program, ...args] = ['npm', 'run', '--silent', 'smoke']) {
+  const child = spawn(program, args, { env: commandEnvironment(aws.env) });
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
   return { stdout, stderr, code };
 }

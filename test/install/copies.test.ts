@@ -10,6 +10,7 @@ const TABLE =
 const MAPPING = { id: 'id', aggregateId: 'aggregate_id', type: 'c', payload: 'payload' };
 const freshService = reusingDatabase();
 const freshCopy = reusingDatabase();
+const freshDumped = reusingDatabase();
 
 const dump = ({ url }, ...flags) => execFileSync(postgresProgram('pg_dump'), [...flags, url]);
 /** Goes on after an error, as psql and pg_restore do by default. */
@@ -28,6 +29,13 @@ async function original(create = freshService) {
   await service.run("insert into outbox (id, aggregate_id, payload) values (30, 'A', '3')");
   await service.run(insertNumbers(2, 2));
   return service;
+}
+
+let dumped;
+/** A dump of an original that no test changes. */
+async function dumpOfOriginal(...flags) {
+  dumped ??= await original(freshDumped);
+  return dump(dumped, ...flags);
 }
 
 async function expectRepaired(copy, pending, options) {
@@ -49,7 +57,7 @@ test.each([
   [['--table=outbox'], [3, 2]],
   [['--exclude-table-data=outbox_relay.*'], [3, 2]],
 ])('one migrate repairs a copy made by pg_dump %j', async (flags, pending, source) => {
-  const input = dump(await original(), ...flags);
+  const input = await dumpOfOriginal(...flags);
   const copy = await freshCopy();
   restore(copy, input, flags.includes('--format=custom') ? 'pg_restore' : 'psql');
   if (source) expect(await binding(copy)).toBe(source);
@@ -58,7 +66,7 @@ test.each([
 });
 
 test('data restored into a database that was migrated afresh keeps its order', async () => {
-  const input = dump(await original(), '--data-only', '--table=outbox', '--table=outbox_id_seq');
+  const input = await dumpOfOriginal('--data-only', '--table=outbox', '--table=outbox_id_seq');
   const copy = await freshCopy(TABLE);
   await copy.migrate({ mapping: MAPPING });
   restore(copy, input);
@@ -66,7 +74,7 @@ test('data restored into a database that was migrated afresh keeps its order', a
 });
 
 test('the outboxes of a schema-only copy keep their numbers, in whichever order they are migrated', async () => {
-  const input = dump(await original(), '--schema-only');
+  const input = await dumpOfOriginal('--schema-only');
   const copy = await freshCopy();
   restore(copy, input);
   for (const table of ['third', 'outbox', 'other']) await copy.migrate({ table });

@@ -7,8 +7,8 @@ import { migrateInbox } from '../../lib/consumer/index.ts';
 import { outboxSchema } from '../../lib/install/new-outbox.ts';
 import { printMigration } from '../../lib/install/print.ts';
 import { drain, reusingDatabase } from '../adoption/service.ts';
-import { COMMAND, runCommand } from '../support/command.ts';
-import { installNpmPackages } from '../support/install.ts';
+import { runInProcess } from '../cli/in-process.ts';
+import { COMMAND } from '../support/command.ts';
 import { put } from '../support/outbox.ts';
 
 const TOOLS = join(import.meta.dirname, 'orms');
@@ -27,7 +27,7 @@ const freshService = reusingDatabase();
 const apply = ({ sql }, text) => sql.begin((tx) => tx.unsafe(text).simple());
 
 async function schema(...flags) {
-  const { code, stdout, stderr } = await runCommand(['schema', ...flags], { DATABASE_URL: '' });
+  const { code, stdout, stderr } = await runInProcess(['schema', ...flags], { DATABASE_URL: '' });
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   return stdout;
 }
@@ -81,7 +81,6 @@ test.each(Object.keys(DIFFS))(
   '%s finds no difference between the models and the SQL',
   { timeout: 180_000 },
   async (tool) => {
-    installNpmPackages(TOOLS);
     const service = await freshService();
     await apply(service, (await schema()) + (await schema('--inbox')));
     expect(await migrateInbox(service.sql)).toEqual({ outcome: 'unchanged' });
@@ -106,7 +105,6 @@ test.each(Object.keys(DIFFS))(
 test("Drizzle's migrations work as the manual says, also those that it generates later", {
   timeout: 180_000,
 }, async () => {
-  installNpmPackages(TOOLS);
   const service = await freshService();
   const folder = mkdtempSync(join(TOOLS, 'model-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));

@@ -134,14 +134,21 @@ test('under a pattern, a young relay is replaced only if it has died or its sett
   const running = await takeOver(first);
   expect(await second.invoke()).toEqual({ ended: 'stopped', published: 0, parked: 0, errors: 0 });
   expect(second.metricRecords()).toEqual([]);
-  await takeOver(redeployed);
+  const newer = await takeOver(redeployed);
   expect(await running.ended).toMatchObject({ ended: 'succeeded' });
 
+  /** A heartbeat that was on its way would otherwise undo the test's update. */
+  async function kill(instance) {
+    await instance.stop();
+    await sql`select pg_terminate_backend(pid, 60000) from pg_stat_activity
+      where datname = current_database() and application_name = 'outbox-relay'`;
+  }
   await takeOver(first);
-  await first.stop();
+  await newer.ended;
+  await kill(first);
   await sql`update outbox_relay.heartbeats set seen_at = now() - interval '6 s'`;
   await takeOver(second);
-  await second.stop();
+  await kill(second);
   await sql`update outbox_relay.heartbeats set seen_at = now(), started_at = now() - interval '10 min'`;
   await takeOver(await another());
 });
@@ -246,7 +253,11 @@ test('each worker hands over to its successor, and two workers to one, with no r
       await sql`update outbox_relay.heartbeats set seen_at = now() where seen_at < now() - interval '2.5 s' and not stopped`;
     }
   })();
-  const flows = (goal = written + 40) => expect.poll(() => aws.accepted.length).toBeGreaterThan(goal);
+  /** Waits for new events of every aggregate, and so of every share. */
+  async function flows() {
+    const [from, goal] = [aws.accepted.length, written + 40];
+    await expect.poll(() => aws.accepted.length > goal && subjectsOf(aws.accepted.slice(from)).size).toBe(20);
+  }
 
   const firsts = [relay.invoke({ worker: 1, workers: 2 }), second.invoke({ worker: 2, workers: 2 })];
   await flows();

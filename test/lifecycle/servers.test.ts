@@ -1,51 +1,40 @@
-import { chmodSync, existsSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, renameSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { runCommand } from '../support/command.ts';
-import { createDatabase } from '../support/database.ts';
-import { installDebianPackage } from '../support/install.ts';
+import { client, createDatabase } from '../support/database.ts';
+import { requirePackage } from '../support/install.ts';
 import { put } from '../support/outbox.ts';
 import { startPostgres } from '../support/postgres-server.ts';
 import { dumpInto } from '../support/postgres-tools.ts';
 import { commitCrossed, createQueue, eventsUpTo, expectWhole, migrated } from './support.ts';
 
-const findFaketime = () =>
-  readdirSync('/usr/lib')
-    .map((folder) => join('/usr/lib', folder, 'faketime/libfaketime.so.1'))
-    .find(existsSync);
-
-/** A second server, whose clock the tests set. */
-let green;
-let folder;
-
-/** `offset` is from the true time, such as "-1h". */
-function setClock(offset) {
-  writeFileSync(join(folder, 'next'), offset);
-  renameSync(join(folder, 'next'), join(folder, 'offset'));
-}
-
-beforeAll(async () => {
-  if (!findFaketime()) installDebianPackage('libfaketime');
-  folder = mkdtempSync(join(tmpdir(), 'outbox-clock-'));
+/**
+ * A second server, whose clock is `offset` from the true time, such as "-1h". Each test has its own, because a server
+ * goes by its clock to start a subscription, and waits 5 s after the last.
+ */
+async function startGreen(offset = '+0') {
+  const folder = mkdtempSync(join(tmpdir(), 'outbox-clock-'));
   chmodSync(folder, 0o755);
-  setClock('+0');
-  green = await startPostgres({}, undefined, {
-    LD_PRELOAD: findFaketime(),
+  function setClock(next) {
+    writeFileSync(join(folder, 'next'), next);
+    renameSync(join(folder, 'next'), join(folder, 'offset'));
+  }
+  setClock(offset);
+  const { url, stop } = await startPostgres({}, undefined, {
+    LD_PRELOAD: requirePackage('libfaketime'),
     FAKETIME_TIMESTAMP_FILE: join(folder, 'offset'),
     FAKETIME_NO_CACHE: '1',
     FAKETIME_DONT_FAKE_MONOTONIC: '1',
   });
-});
+  onTestFinished(stop);
+  return { url, sql: client(url), setClock };
+}
 
-afterAll(async () => {
-  await green?.stop();
-  rmSync(folder, { recursive: true });
-});
-
-/** Subscribes a new database on the second server to `blue`. `switchOver` waits for the rows, and ends that. */
-async function replicate(blue) {
-  const copy = await createDatabase(green.url);
+/** Subscribes a second server to `blue`. `switchOver` waits for the rows, and ends that. */
+async function replicate(blue, offset) {
+  const copy = await startGreen(offset);
   await dumpInto(blue.url, copy.url, ['-s']);
   await blue.sql`create publication move for all tables`;
   await copy.sql.unsafe(`create subscription ${blue.name} connection '${blue.url}' publication move`);
@@ -63,12 +52,11 @@ test.each([
   ['without its sequences', false, '+0'],
   ['to a server whose clock is behind', true, '-10m'],
 ])('after a move by logical replication %s, the outbox goes on in order', async (_, copiesSequences, offset) => {
-  setClock(offset);
   const [blue, queue] = [await createDatabase(), await createQueue()];
   await migrated(blue.url);
   await queue.drain(blue.url);
   await commitCrossed(blue.sql, 1);
-  const copy = await replicate(blue);
+  const copy = await replicate(blue, offset);
   for (const events of [[3], [4, 5], [6], [7, 8]]) {
     await blue.sql.begin((tx) => Promise.all(events.map((n) => put(tx, 'A', n))));
   }
@@ -89,8 +77,7 @@ test.each([
 });
 
 test('after a restore into another cluster, xids that repeat or lie in the future change no order', async () => {
-  setClock('+0');
-  const [blue, copy, queue] = [await createDatabase(), await createDatabase(green.url), await createQueue()];
+  const [blue, copy, queue] = [await createDatabase(), await startGreen(), await createQueue()];
   await migrated(blue.url);
   for (const first of [1, 3]) await commitCrossed(blue.sql, first);
   // The first two events get xids that the other cluster is about to use, and the others get some that it never reaches.
@@ -113,7 +100,6 @@ test('after a restore into another cluster, xids that repeat or lie in the futur
 });
 
 test('after such a move, cleanup still keeps the rows that were published before adoption', async () => {
-  setClock('+0');
   const blue = await createDatabase();
   await blue.sql.unsafe(`create table outbox (id serial primary key, aggregate_id text, event_type text, payload jsonb,
       published_at timestamptz);
@@ -129,9 +115,7 @@ test('after such a move, cleanup still keeps the rows that were published before
 test.each(['read committed', 'repeatable read', 'serializable'])(
   'order holds under %s when the clock steps back',
   async (level) => {
-    setClock('+0');
-    onTestFinished(() => setClock('+0'));
-    const [{ sql, url }, queue] = [await createDatabase(green.url), await createQueue()];
+    const [{ sql, url, setClock }, queue] = [await startGreen(), await createQueue()];
     const mode = `isolation level ${level}`;
     await migrated(url);
     await put(sql, 'A', 1);

@@ -54,7 +54,7 @@ test('a relay waits on a standby, and after its promotion rebinds only if it was
 
   const get = (path) => fetch(`http://127.0.0.1:${JSON.parse(told.output.stderr.split('\n')[0]).port}${path}`);
   await expect.poll(async () => (await get('/healthz')).status).toBe(200);
-  expect(await (await get('/metrics')).text()).toContain('outbox_relay_pending_events 2\n');
+  await expect.poll(async () => (await get('/metrics')).text()).toContain('outbox_relay_pending_events 2\n');
   await standby.crash();
   await expect.poll(() => told.output.stderr).toContain('The database failed');
   await standby.start();

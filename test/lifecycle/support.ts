@@ -4,7 +4,7 @@ import { inspectSchema } from '../../lib/install/diagnose.ts';
 import { openOutbox } from '../../lib/store/open.ts';
 import { standIn } from '../destinations/fixtures.ts';
 import { client } from '../support/database.ts';
-import { put, relayPool } from '../support/outbox.ts';
+import { preparing, put, relayPool } from '../support/outbox.ts';
 
 export const asRole = (url, role) => url.replace('postgres@', `${role}@`);
 
@@ -19,7 +19,7 @@ export function commitCrossed(sql, first, mode = '') {
 export const eventsUpTo = (last, first = 1) =>
   Array.from({ length: last - first + 1 }, (_, index) => `A${first + index}`);
 
-export const migrated = (url, options) => migrate(relayPool(url), { table: 'outbox', ...options });
+export const migrated = (url, options) => migrate(preparing(relayPool(url)), { table: 'outbox', ...options });
 
 /** The errors that `doctor` finds in the schema. */
 export async function problemsOf(url) {

@@ -14,7 +14,7 @@ test.each([
   const { sql, pool, aws, start, onSend, count, allPublished, names } = await createOperatorScene();
   const { ask, finish, discard, replay } = operatorOf(pool);
   await migrate(pool, { table: 'outbox_busy' });
-  for (const share of shares) start({ table, share, lease: '3s' });
+  for (const share of shares) start({ table, share });
   /** Parks the first of two events in each of 12 aggregates, which fall in both shares. */
   async function park() {
     onSend(() => ({ failEntry: () => 'MalformedDetail' }));

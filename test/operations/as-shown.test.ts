@@ -1,7 +1,9 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../../lib/install/migrate.ts';
 import { restOf } from '../../lib/operations/history/entry.ts';
-import { put } from '../support/outbox.ts';
+import { client } from '../support/database.ts';
+import { put, relayPool } from '../support/outbox.ts';
+import { startPostgres } from '../support/postgres-server.ts';
 import { createOperatorScene, operatorOf } from './scene.ts';
 
 test('a change leaves an event that was repaired, retried or parked again after it was shown', async () => {
@@ -55,7 +57,12 @@ test('events that were picked from a page while pending are left alone once park
 });
 
 test('a discard leaves events that commit after the count, takes restored ones, and keeps to its outbox', async () => {
-  const { sql, pool, ask, finish } = await createOperatorScene();
+  // Elsewhere, another test's open transaction could draw the xid that is to lie in the future.
+  const server = await startPostgres();
+  onTestFinished(server.stop);
+  const [sql, pool] = [client(server.url), relayPool(server.url)];
+  await migrate(pool, { table: 'outbox' });
+  const { ask, finish } = operatorOf(pool);
   await put(sql, 'A', '-restored');
   await sql`update outbox set relay_xid = txid_current() + 5`;
   const { request, rows } = await sql.begin(async (writer) => {

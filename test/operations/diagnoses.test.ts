@@ -5,11 +5,11 @@ import { createOperatorScene, operatorOf } from './scene.ts';
 
 const EVERY = 'public.out*';
 
-/** Stands in for a running relay that sends at this rate. */
+/** Stands in for a running relay that sends at this rate, and is not missed however long the test takes. */
 const beat = (sql, rate) => sql`
   insert into outbox_relay.heartbeats (outbox, slot, relay, started_at, seen_at, stopped, events_per_second)
-  select number, 'slot', 'relay', now(), now(), false, ${rate} from outbox_relay.outboxes
-  on conflict (outbox, slot) do update set seen_at = now(), events_per_second = excluded.events_per_second`;
+  select number, 'slot', 'relay', now(), now() + interval '1 h', false, ${rate} from outbox_relay.outboxes
+  on conflict (outbox, slot) do update set seen_at = excluded.seen_at, events_per_second = excluded.events_per_second`;
 
 /** The diagnosis of `status`, having checked that a pattern, the overview, `doctor` and the event's page agree with it. */
 async function agreedDiagnosis(pool, id) {

@@ -119,7 +119,8 @@ test('erase can be repeated after a failure, and two erasures of one object both
 test('an archive that takes many steps is searched and rewritten whole, each object once', async () => {
   const { sql, aws, command } = await createOperatorScene();
   await fillHistory(sql, 70, '20 days');
-  await sql`update outbox set published_at = published_at + relay_sequence % 10 * interval '1 day'`;
+  await sql`update outbox set published_at = date_trunc('day', now() - interval '20 days', 'UTC')
+    + relay_sequence % 10 * interval '1 day' + relay_sequence % 100 * interval '1 s'`;
   await command('cleanup', '--archive-bucket', aws.createBucket('archive'));
   // Two rows of a change that are written at the same moment would have one key.
   await sql.unsafe(`create function alone() returns timestamptz language sql as $$

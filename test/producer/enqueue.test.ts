@@ -194,7 +194,11 @@ test('a delayed event holds back nothing and is not pending until it is due', as
   expect(await types()).toEqual(['now']);
   expect(await readHealth(outbox)).toMatchObject({ pending: 0, stale: 0 });
 
-  await sql.begin((tx) => enqueue(tx, at('soon', 300)));
+  await sql.begin(async (tx) => {
+    // A time that had passed by the insert would be no delay.
+    await enqueue(tx, at('soon', 3_600_000));
+    await tx`update outbox set relay_deliver_at = clock_timestamp() + '300 ms' where event_type = 'soon'`;
+  });
   await expect.poll(types, { interval: 100 }).toEqual(['now', 'soon']);
   expect(await sql`select from outbox where event_type = 'soon' and published_at >= relay_due_at`).toHaveLength(1);
 });

@@ -3,10 +3,6 @@ import { migrate } from '../../lib/index.ts';
 import { fill, put } from '../support/outbox.ts';
 import { carries, createScene, gate } from './scene.ts';
 
-const delay = (sql, name, interval) =>
-  sql`insert into outbox (aggregate_id, event_type, payload, relay_deliver_at)
-    values ('A', 't', ${{ name }}, clock_timestamp() + ${interval}::text::interval)`;
-
 test('a commit whose position the cursor has passed is read before its successor', async () => {
   const { sql, start, names } = await createScene();
   start();
@@ -54,11 +50,9 @@ test('a time that has passed is no delay, and delayed rows follow when they are 
   start();
   await sql.begin('isolation level repeatable read', async (old) => {
     await old`select 1`;
-    await delay(sql, 'later', '1.2 s');
-    await delay(sql, 'soon', '0.8 s');
-    await delay(sql, 'never', '100 years');
-    await delay(sql, '1', '-1 min');
-    await delay(sql, '2', '0 s');
+    await sql`insert into outbox (aggregate_id, event_type, payload, relay_deliver_at)
+      select 'A', 't', jsonb_build_object('name', name), clock_timestamp() + delay::interval
+      from (values ('later', '2 s'), ('soon', '1 s'), ('never', '100 years'), ('1', '-1 min'), ('2', '0 s')) e(name, delay)`;
     await expect.poll(names).toEqual(['1', '2', 'soon', 'later']);
   });
 });
@@ -98,7 +92,7 @@ test('edits by hand are found: cleared markers, a deleted parked row and a row t
   });
   await sql`insert into outbox (aggregate_id, event_type, payload, relay_parked_at, published_at) values
     ('P', 't', '{"name": "P1"}', now(), null), ('P', 't', '{"name": "P2"}', null, null), ('H', 't', '{"name": "H1"}', null, now())`;
-  start({ lease: '3s' });
+  start();
   await expect.poll(() => count('published_at is not null')).toBe(3);
   const sent = aws.accepted.splice(0).map(({ body }) => body);
   await sql.unsafe('delete from outbox where relay_parked_at is not null; update outbox set published_at = null');

@@ -40,8 +40,11 @@ test('a black-holed connection is given up on', async () => {
   const { sql, proxied, start, names, allPublished } = await createScene();
   const proxy = await proxied();
   await put(sql, 'A', 1);
-  start({ database: relayPool(proxy.url, { connections: 1, timeoutSeconds: 1 }) });
+  const database = relayPool(proxy.url, { connections: 1 });
+  start({ database });
   await allPublished();
+  // Only now, because a relay that times out as it starts gives up.
+  Object.assign(database.options, { query_timeout: 1, queue_timeout: 1 });
   proxy.blackHole();
   proxy.heal();
   await put(sql, 'A', 2);

@@ -158,7 +158,7 @@ test.each(['strict', 'relaxed'])(
       return { holdReply: opened };
     });
     await put(sql, 'A', 1);
-    start({ order, lease: '12s' });
+    start({ order, checkMs: 2000 });
     await expect.poll(() => dropped).toBe(true);
     aws.skipTime(5000);
     aws.createBus('shop');

@@ -1,11 +1,25 @@
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { runRelay } from '../../lib/index.ts';
+import { Verifier } from '../../lib/relay/verifier.ts';
 import { standIn } from '../destinations/fixtures.ts';
 import { createOutbox } from '../support/outbox.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
 
 export const nameOf = (entry) => JSON.parse(entry.body).data.name;
 export const carries = (call, name) => call.entries.some((entry) => nameOf(entry) === name);
+
+const runVerifier = Verifier.prototype.run;
+
+/**
+ * Marks wait for a check of the bus. This brings those forward for the relays that start next, or stops doing so. A short
+ * lease would too, but on a busy machine its calls time out, and are repeated.
+ */
+export function checkEvery(ms) {
+  const spy = vi.spyOn(Verifier.prototype, 'run').mockImplementation(function (stop, usualMs) {
+    return runVerifier.call(this, stop, ms ?? usualMs);
+  });
+  onTestFinished(() => spy.mockRestore());
+}
 
 /** An outbox, a bus, and ways to run relays between them. */
 export async function createScene(standInOptions = {}) {
@@ -14,12 +28,12 @@ export async function createScene(standInOptions = {}) {
   const logged = [];
   const write = (message, fields) => logged.push({ message, ...fields });
 
-  function start(options = {}) {
+  function start({ checkMs, ...options } = {}) {
     const controller = new AbortController();
     const log = { info: write, warn: write, error: write };
     const defaults = { database: database.url, to: 'eventbridge:shop', source: 'shop', log, signal: controller.signal };
-    // Marks wait for a check of the bus, which comes after a sixth of the lease.
-    const done = runRelay({ ...defaults, lease: options.drain ? undefined : '9s', ...options });
+    checkEvery(checkMs ?? (options.drain || options.lease ? undefined : 500));
+    const done = runRelay({ ...defaults, ...options });
     const stop = () => {
       controller.abort();
       return done;

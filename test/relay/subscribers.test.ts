@@ -9,7 +9,7 @@ test('events stay pending while the bus has no rule, and flow by themselves once
   aws.setRules('shop', []);
   await put(sql, 'A', 1);
   await expect(drain()).rejects.toMatchObject({ code: 'BUS_HAS_NO_RULE' });
-  start({ lease: '3s' });
+  start();
   await expect.poll(() => troubleCode(sql)).toBe('BUS_HAS_NO_RULE');
   expect(sends()).toEqual([]);
   aws.setRules('shop', ['ENABLED']);
@@ -54,9 +54,10 @@ test('a trickle shares one check of the bus, and its lag ends at the acknowledge
   expect(checks()).toBeLessThanOrEqual(1 + (performance.now() - startedAt) / 5000);
   await put(sql, 'A', 11);
   await expect.poll(() => names().length).toBe(11);
-  const [{ now }] = await sql`select now()::text`;
   await relay.stop();
-  expect(await sql`select from outbox where published_at < ${now}::text::timestamptz`).not.toHaveLength(0);
+  const markedTogether = sql`select from outbox earlier join outbox later on earlier.xmin = later.xmin
+    where earlier.relay_sequence < later.relay_sequence and earlier.published_at < later.published_at - interval '10 ms'`;
+  expect(await markedTogether).not.toHaveLength(0);
 });
 
 test('a throttled check delays only the marks', async () => {
@@ -66,7 +67,7 @@ test('a throttled check delays only the marks', async () => {
     action === 'DescribeEventBus' && ++checks > 1 && throttling ? { error: 'throttle' } : undefined,
   );
   await put(sql, 'A', 1);
-  start({ lease: '18s' });
+  start({ checkMs: 3000 });
   await expect.poll(() => checks).toBeGreaterThan(1);
   await fill(sql, 3, `'A'`);
   await expect.poll(() => names().length).toBe(4);
@@ -92,7 +93,7 @@ test('a relay that is stopped during a check gives it up for one that covers eve
   const { sql, aws, start, names, count } = await createScene();
   let checks = 0;
   aws.intercept(({ action }) => (action === 'DescribeEventBus' && ++checks === 2 ? new Promise(() => {}) : undefined));
-  const relay = start({ lease: '6s' });
+  const relay = start({ checkMs: 1000 });
   await put(sql, 'A', 1);
   await expect.poll(() => checks).toBe(2);
   await put(sql, 'B', 1);
@@ -105,7 +106,7 @@ test('the more shares there are, the less often each relay checks', async () => 
   const { aws, start } = await createScene();
   aws.intercept(() => ({ error: 'outage' }));
   const startedAt = performance.now();
-  for (const share of [1, 2, 3]) start({ share: `${share}/16` });
+  for (const share of [1, 2, 3]) start({ share: `${share}/16`, checkMs: 1500 });
   await expect.poll(() => aws.calls.length).toBeGreaterThanOrEqual(6);
   expect(aws.calls.length).toBeLessThanOrEqual(3 * (1 + (performance.now() - startedAt) / 1400));
 });

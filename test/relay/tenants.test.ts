@@ -78,7 +78,7 @@ test('a tenant whose marks fail is not claimed from again until they succeed', a
   const { sql, start, write, sources, logged } = await createTenants(2);
   await sql.unsafe(`create function deny() returns trigger language plpgsql as 'begin raise insufficient_privilege; end';
     create trigger deny before update of published_at on tenant_1.outbox for each row execute function deny()`);
-  start({ ...PATTERN, lease: '3s' });
+  start(PATTERN);
   await write(1);
   await expect.poll(() => logged.some(({ table }) => table === 'tenant_1.outbox')).toBe(true);
   await write(1);
@@ -121,7 +121,7 @@ test('a retry, a replay and a cleared marker in a quiet tenant are noticed witho
   const { sql, pool, start, write, sources } = await createTenants(2);
   await write(1);
   await sql`update tenant_1.outbox set relay_parked_at = now()`;
-  start({ ...PATTERN, lease: '3s' });
+  start(PATTERN);
   await write(2);
   await expect.poll(async () => (await sql`select from tenant_2.outbox where published_at is not null`).length).toBe(1);
   await operatorOf(pool, 'tenant_1.outbox').finish('retry', {});
@@ -135,7 +135,7 @@ test('a retry, a replay and a cleared marker in a quiet tenant are noticed witho
 
 test('a tenant goes on when its trigger is removed, and when it is uninstalled and migrated', async () => {
   const { pool, start, write, sources } = await createTenants(2);
-  start({ ...PATTERN, lease: '3s' });
+  start(PATTERN);
   await write(2);
   await expect.poll(sources).toHaveLength(1);
   await migrate(pool, { table: 'tenant_2.outbox', commitOrder: false });

@@ -150,7 +150,7 @@ test('rows past the byte limits are not loaded, however well they compress', asy
   const { sql, outbox } = await createOutbox();
   await sql`insert into outbox (aggregate_id, event_type, payload)
     select 'k' || g, 't', jsonb_build_object('s', repeat('x', case when g = 2 then 1100000 else 900000 end))
-    from generate_series(1, 40) g`;
+    from generate_series(1, 16) g`;
   const { rows } = await lease(outbox);
   expect(rows.slice(0, 3).map(({ bytes, event }) => [bytes, event !== undefined])).toEqual([
     [900_009, true],

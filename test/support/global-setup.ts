@@ -3,8 +3,10 @@ import { freemem, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { migrate } from '../../lib/install/migrate.ts';
 import { connect, disconnect } from '../../lib/postgres/connect.ts';
-import { installNpmPackages, installPgbouncer } from './install.ts';
+import { buildIfChanged } from './build.ts';
+import { installMissingPackages, installNpmPackages } from './install.ts';
 import { createClusterTemplate, startPostgres } from './postgres-server.ts';
+import { buildReleases } from './releases.ts';
 
 /** A database that holds the default table. Copying it costs a test far less than migrating. */
 async function createTemplate(serverUrl, name) {
@@ -40,11 +42,19 @@ function useScratchFolders() {
   };
 }
 
+/** What test files share, and would race to install or build. */
+async function installShared() {
+  const folders = ['lambda', '../producer/orms', '../install/orms'].map((folder) => join(import.meta.dirname, folder));
+  const installing = Promise.all(folders.map(installNpmPackages));
+  // Anyone else is told the command by the tests that need a package.
+  if (process.getuid?.() === 0) installMissingPackages();
+  buildIfChanged();
+  buildReleases();
+  await installing;
+}
+
 export default async function setup(project) {
-  // Here, because test files that share these would race to install them.
-  for (const folder of ['lambda', '../producer/orms']) installNpmPackages(join(import.meta.dirname, folder));
-  // Anyone else is told the command by the few tests that need it.
-  if (process.getuid?.() === 0) installPgbouncer();
+  await installShared();
   const removeScratch = useScratchFolders();
   await createClusterTemplate();
   // Autovacuum would visit each of the suite's hundreds of databases every minute.

@@ -11,6 +11,12 @@ export function relayPool(url, options) {
   return pool;
 }
 
+/** Has a direct pool prepare statements, as for a pattern. Planning them afresh is a third of what a migration costs. */
+export function preparing(pool) {
+  pool.options.prepare = true;
+  return pool;
+}
+
 /** Inserts aggregate A's event `n`, known to tests as "A1", "A2" and so on. */
 export function put(sql, aggregate, n) {
   return sql`insert into outbox (aggregate_id, event_type, payload)

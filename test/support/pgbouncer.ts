@@ -4,12 +4,11 @@ import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { installPgbouncer, PGBOUNCER } from './install.ts';
+import { requirePackage } from './install.ts';
 import { freePort, unprivilegedUser } from './postgres-server.ts';
 
 /** Puts pgbouncer, in transaction mode, in front of the database at `url` until the test ends. Returns the new URL. */
 export async function startPgbouncer(url) {
-  installPgbouncer();
   const through = new URL(url);
   const folder = mkdtempSync(join(tmpdir(), 'outbox-pgbouncer-'));
   chmodSync(folder, 0o755);
@@ -25,7 +24,7 @@ pool_mode = transaction
 server_round_robin = 1
 `;
   writeFileSync(join(folder, 'pgbouncer.ini'), configuration);
-  const child = spawn(PGBOUNCER, [join(folder, 'pgbouncer.ini')], unprivilegedUser());
+  const child = spawn(requirePackage('pgbouncer'), [join(folder, 'pgbouncer.ini')], unprivilegedUser());
   const closed = once(child, 'close');
   onTestFinished(async () => {
     child.kill('SIGKILL');

@@ -1,33 +1,18 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { appendFileSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { appendFileSync, chownSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { installDebianPackage } from './install.ts';
-
-const DEBIAN_ROOT = '/usr/lib/postgresql';
-
-function findPrograms() {
-  const versions = existsSync(DEBIAN_ROOT) ? readdirSync(DEBIAN_ROOT).sort((a, b) => Number(b) - Number(a)) : [];
-  const folders = [
-    ...versions.map((version) => join(DEBIAN_ROOT, version, 'bin')),
-    ...process.env.PATH.split(delimiter),
-  ];
-  return folders.find((folder) => ['initdb', 'postgres', 'pg_dump'].every((name) => existsSync(join(folder, name))));
-}
+import { requirePackage } from './install.ts';
 
 /**
  * The path of a PostgreSQL program such as `pg_dump`, installing the server first if the machine has none.
  * To test another version, set POSTGRES_BIN to the folder of its programs.
  */
-export function postgresProgram(name) {
-  if (process.env.POSTGRES_BIN) return join(process.env.POSTGRES_BIN, name);
-  if (!findPrograms()) installDebianPackage('postgresql');
-  return join(findPrograms(), name);
-}
+export const postgresProgram = (name) => join(requirePackage('postgresql'), name);
 
 let postgresUser;
 
@@ -39,9 +24,15 @@ export function unprivilegedUser() {
   return postgresUser;
 }
 
-/** Below the ports that the system hands out, so that no other socket takes it while a server starts or restarts. */
+const WORKER_PORTS = 2500;
+let portsTaken = randomInt(WORKER_PORTS);
+
+/**
+ * No other socket takes it while a server starts or restarts: each worker goes through a range of its own, below the
+ * ports that the system hands out.
+ */
 export async function freePort() {
-  const port = randomInt(10_000, 32_000);
+  const port = 10_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 8) * WORKER_PORTS + (portsTaken++ % WORKER_PORTS);
   const server = createServer().listen(port, '127.0.0.1');
   try {
     await once(server, 'listening');

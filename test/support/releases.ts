@@ -1,6 +1,6 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { commandEnvironment } from './offline-aws.ts';
@@ -79,14 +79,15 @@ export function releaseFolder(version) {
   execFileSync('tar', ['-x', '-C', work], { input });
   prepare(work);
   build(work);
-  try {
-    renameSync(work, folder);
-  } catch (error) {
-    // Another test file may have built it meanwhile.
-    rmSync(work, { recursive: true });
-    if (!existsSync(folder)) throw error;
-  }
+  renameSync(work, folder);
   return folder;
+}
+
+/** Builds every release that the history has. A test that needs one of the others fails. */
+export function buildReleases() {
+  for (const [version, { commit }] of Object.entries(RELEASES)) {
+    if (spawnSync('git', ['cat-file', '-e', commit], { cwd: ROOT }).status === 0) releaseFolder(version);
+  }
 }
 
 /** Starts a release's command. `done` gives its exit code and all that it printed. */

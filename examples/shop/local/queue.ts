@@ -5,12 +5,13 @@ import type { Sent } from '../../../test/support/aws/stand-in.ts';
 
 const BATCH = 10;
 const IDLE_MS = 10;
-const REPEATED_SHARE = 0.1;
+const REPEAT_EVERY = 10;
 
 /** A standard queue behind a rule, at its worst: it hands out messages in random order, and some of them twice. */
 export class UnrulyQueue {
   repeats = 0;
   private readonly waiting: { messageId: string; eventSource: 'aws:sqs'; body: string }[] = [];
+  private added = 0;
   private batchesInFlight = 0;
 
   constructor(private readonly random: () => number) {}
@@ -22,7 +23,7 @@ export class UnrulyQueue {
   add(entry: Sent): void {
     const event = { id: randomUUID(), source: entry.source, 'detail-type': entry.type, detail: JSON.parse(entry.body) };
     this.waiting.push({ messageId: event.id, eventSource: 'aws:sqs', body: JSON.stringify(event) });
-    if (this.random() >= REPEATED_SHARE) return;
+    if (++this.added % REPEAT_EVERY !== 0) return;
     this.repeats += 1;
     this.add(entry);
   }

@@ -13,7 +13,7 @@ interface Stored {
 }
 
 /** The receiving end of the stand-in's queues: `aws.serve(sqsReceiving(aws.accepted))`. A queue holds what targets its ARN. */
-export function sqsReceiving(accepted: readonly Sent[]) {
+export function sqsReceiving(accepted: readonly Sent[], now = Date.now) {
   const stored = new Set<Stored>();
   const known = new WeakSet<Sent>();
 
@@ -35,14 +35,14 @@ export function sqsReceiving(accepted: readonly Sent[]) {
         .get(key)
         ?.push(message);
     }
-    return [...groups.values()].filter((group) => group.every(({ visibleAt }) => visibleAt <= Date.now())).flat();
+    return [...groups.values()].filter((group) => group.every(({ visibleAt }) => visibleAt <= now())).flat();
   }
 
   function receive(message: Stored, request: ReceiveMessageRequest): object {
     const { body, group, attributes = {} } = message.sent;
     message.receipt = randomUUID();
     message.receives += 1;
-    message.visibleAt = Date.now() + (request.VisibilityTimeout ?? 30) * 1000;
+    message.visibleAt = now() + (request.VisibilityTimeout ?? 30) * 1000;
     const own = Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: 'String', StringValue }]);
     return {
       MessageId: message.id,
@@ -79,7 +79,7 @@ export function sqsReceiving(accepted: readonly Sent[]) {
     controls: {
       /** The messages that have not been deleted. */
       queued: (url: string) =>
-        messagesIn(arnOf(url)).map(({ sent, visibleAt }) => ({ ...sent, visible: visibleAt <= Date.now() })),
+        messagesIn(arnOf(url)).map(({ sent, visibleAt }) => ({ ...sent, visibleAt, visible: visibleAt <= now() })),
     },
     actions: {
       ReceiveMessage: (request: ReceiveMessageRequest, region) => ({
@@ -96,7 +96,7 @@ export function sqsReceiving(accepted: readonly Sent[]) {
       }),
       DeleteMessageBatch: batch('sqs:DeleteMessage', (message) => stored.delete(message)),
       ChangeMessageVisibilityBatch: batch('sqs:ChangeMessageVisibility', (message, seconds) => {
-        message.visibleAt = Date.now() + seconds * 1000;
+        message.visibleAt = now() + seconds * 1000;
       }),
     },
   } satisfies Service;

@@ -12,8 +12,8 @@ const HERE = fileURLToPath(new URL('.', import.meta.url));
 export const bundleOf = (name) => join(HERE, '../../../dist/lambdas', name);
 
 /** The path of the Node release that Lambda runs, installed on first use. */
-export function lambdaNode() {
-  installNpmPackages(HERE);
+export async function lambdaNode() {
+  await installNpmPackages(HERE);
   return join(HERE, 'node_modules/node/bin/node');
 }
 
@@ -35,7 +35,7 @@ export async function startFunction(options) {
   const { folder, env, exact = false, memoryMegabytes = 256, timeoutMs: defaultTimeoutMs = 180_000 } = options;
   const cache = exact ? {} : { NODE_COMPILE_CACHE: join(tmpdir(), 'outbox-compiled') };
   const child = fork(join(HERE, 'runtime.mjs'), [join(folder, 'index.mjs')], {
-    execPath: lambdaNode(),
+    execPath: await lambdaNode(),
     execArgv: [...lambdaFlags(memoryMegabytes), ...(exact ? [] : BRIEF_FLAGS)],
     env: { AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMegabytes), ...cache, ...env },
     stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
