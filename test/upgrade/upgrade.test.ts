@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { inspectSchema } from '../../lib/install/diagnose.ts';
 import { migrate } from '../../lib/install/migrate.ts';
@@ -51,7 +50,7 @@ describe.each(['0.1.0', '0.2.0'])('from %s', (version) => {
       upgraded = true;
     });
     // One writer, because a second that waited behind the migration's lock would hold up the first.
-    for (; !upgraded; await sleep(5)) await put(`a${++last}`);
+    while (!upgraded) await put(`a${++last}`);
     await upgrade;
     await cross('later1', 'later2');
     await expect.poll(() => relay.printed, { timeout: 20_000 }).toMatch(/migrate|does not exist/);
@@ -145,11 +144,22 @@ test('a claim of 0.1.0 that waits for a lock during the last step numbers no row
   expect(sent('a')).toEqual([1, 2]);
 });
 
-test.each(['0.1.0', '0.2.0'])('sequences that %s drew ahead of the clock go on growing', async (version) => {
-  const { sql, command, put, events } = await createMigratedScene(version);
-  const [{ ahead }] = await sql`select setval('outbox_relay.turn_1', 4000000000000000) as ahead`;
-  await command('migrate');
-  await put('a1');
-  await command(DRAIN);
-  expect(BigInt(events()[0].sequence)).toBeGreaterThan(BigInt(ahead));
-});
+test.each(['0.1.0', '0.2.0'])(
+  "%s's counter keeps its owner, and its lead over the clock, up and down",
+  async (version) => {
+    const { sql, name, command, put, events } = await createMigratedScene(version);
+    await sql.unsafe(`create role ${name}; alter sequence outbox_relay.turn_1 owner to ${name}`);
+    const [{ ahead }] = await sql`select setval('outbox_relay.turn_1', 4000000000000000) as ahead`;
+    const counters = () => sql`select sequencename from pg_sequences where sequenceowner = ${name}`.values();
+    await command('migrate');
+    await put('a1');
+    await command(DRAIN);
+    expect([...(await counters())]).toEqual([['sequence_1']]);
+    expect(BigInt(events()[0].sequence)).toBeGreaterThan(BigInt(ahead));
+
+    await command('migrate --down');
+    expect([...(await counters())]).toEqual([['turn_1']]);
+    const [{ next }] = await sql`select nextval('outbox_relay.turn_1') as next`;
+    expect(BigInt(next)).toBeGreaterThan(BigInt(events()[0].sequence));
+  },
+);

@@ -80,6 +80,13 @@ function cleanedBefore(state: SchemaState): string {
 /** The sequence by which versions 1 and 2 numbered events. */
 export const EARLIER_COUNTER = 'turn';
 
+/** Gives a sequence the value and the owner of an earlier one. */
+const succeed = (earlier: string, later: string): string => `do $$ begin
+  perform setval('${later}', greatest(last_value, (select last_value from ${later}))) from ${earlier};
+  execute format('alter sequence ${later} owner to %s',
+    (select relowner::regrole from pg_class where oid = '${earlier}'::regclass));
+end $$`;
+
 /**
  * Removes the triggers, functions and sequences of earlier versions, which stops their relays. A copy has some too. A
  * claim that is already waiting for the table's lock outlives its function, but fails for want of its counter.
@@ -94,9 +101,7 @@ export function retiredObjectChanges(state: SchemaState): Change[] {
     ...triggerChanges(state, `${PREFIX}advance_sequence`),
     ...change('drop the functions and sequences of earlier releases', [
       ...installed.routines.filter(({ isTrigger }) => !isTrigger).map(({ signature }) => `drop function ${signature}`),
-      counter &&
-        `select setval(${literal(layout.counter)}, greatest(last_value, (select last_value from ${layout.counter})))
-from ${counter.name}`,
+      counter && succeed(counter.name, layout.counter),
       // CASCADE reaches only the default of this table, which the same transaction replaces.
       ...sequences.map(({ name }) => `drop sequence ${name} cascade`),
     ]),
