@@ -35,6 +35,9 @@ export const numbersOf = (outboxes: readonly Outbox[]): number[] => outboxes.map
 
 const ago = (instant: string): string => secondsBetween(instant, 'now()');
 
+/** A beat from the future is from before the clock stepped back. */
+const ALIVE = `not h.stopped and ${ago('h.seen_at')} < ${SILENT_AFTER_SECONDS} and h.seen_at < clock_timestamp() + interval '1 s'`;
+
 /** By outbox number. An outbox that has just been uninstalled is missing. */
 export async function readStates(outboxes: readonly Outbox[]): Promise<Map<number, State>> {
   const text = `select o.number,
@@ -52,7 +55,7 @@ export async function readStates(outboxes: readonly Outbox[]): Promise<Map<numbe
       select
         coalesce(json_agg(json_build_object(
             'id', h.relay, 'slot', h.slot, 'runningSeconds', ${ago('h.started_at')}, 'eventsPerSecond', h.events_per_second)
-          order by h.slot) filter (where not h.stopped and ${ago('h.seen_at')} < ${SILENT_AFTER_SECONDS}), '[]') as relays,
+          order by h.slot) filter (where ${ALIVE}), '[]') as relays,
         min(${ago('h.seen_at')}) as "relayLastSeenSeconds"
       from outbox_relay.heartbeats h where h.outbox = o.number) beats
     where o.number = any($1::int[])`;

@@ -5,15 +5,19 @@ import { createOperatorScene, operatorOf } from './scene.ts';
 
 const EVERY = 'public.out*';
 
-/** Stands in for a running relay that sends at this rate, and is not missed however long the test takes. */
+/** Stands in for a running relay that sends at this rate. */
 const beat = (sql, rate) => sql`
   insert into outbox_relay.heartbeats (outbox, slot, relay, started_at, seen_at, stopped, events_per_second)
-  select number, 'slot', 'relay', now(), now() + interval '1 h', false, ${rate} from outbox_relay.outboxes
-  on conflict (outbox, slot) do update set seen_at = excluded.seen_at, events_per_second = excluded.events_per_second`;
+  select number, 'slot', 'relay', now(), now(), false, ${rate} from outbox_relay.outboxes
+  on conflict (outbox, slot) do update set seen_at = now(), events_per_second = excluded.events_per_second`;
 
 /** The diagnosis of `status`, having checked that a pattern, the overview, `doctor` and the event's page agree with it. */
 async function agreedDiagnosis(pool, id) {
-  const [one, many] = [operatorOf(pool), operatorOf(pool, EVERY)];
+  // A relay would go on beating, however long these take.
+  const beatAgain = () => pool`update outbox_relay.heartbeats set seen_at = now() where relay = 'relay'`;
+  const [one, many] = [operatorOf(pool), operatorOf(pool, EVERY)].map(({ ask }) => ({
+    ask: (...args) => beatAgain().then(() => ask(...args)),
+  }));
   const { diagnosis } = await one.ask('status');
   const { cause, next, command, remedy } = diagnosis;
   const others = [(await many.ask('status')).outboxes[0], (await one.ask('overview')).outboxes[0]];
@@ -176,4 +180,13 @@ test('doctor warns of two outboxes with one source and integer ids', async () =>
     { status: 'warning', detail: expect.stringContaining('shared with two') },
   ]);
   expect(await clashes('outbox')).toEqual([]);
+});
+
+test('a relay whose last beat is from before the clock stepped back is not shown as running', async () => {
+  const { sql, ask } = await createOperatorScene();
+  await put(sql, 'A', 1);
+  await sql`update outbox set created_at = now() - interval '5 min'`;
+  await beat(sql, 100);
+  await sql`update outbox_relay.heartbeats set seen_at = now() + interval '1 h'`;
+  expect(await ask('status')).toMatchObject({ relays: [], diagnosis: { cause: 'no-relay' } });
 });
