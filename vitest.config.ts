@@ -4,15 +4,15 @@ import { BaseSequencer } from 'vitest/node';
 import { offlineAws } from './test/support/offline-aws.ts';
 
 /**
- * The files that start first, in this order, so that no slow one runs alone at the end. Each line begins with one that
- * mostly waits for the product's timers, and goes on with some that keep the cores busy meanwhile.
+ * The files that start first, in this order, so that no slow one runs alone at the end. Each line has two that mostly wait
+ * for the product's timers, and some that keep both cores busy meanwhile.
  */
 const FIRST = [
-  ...['writers', 'chaos', 'package', 'templates', 'safeguards'],
-  ...['deployed', 'demo', 'console/console', 'upgrade/upgrade', 'shop/orders'],
-  ...['table-changes', 'lambda/relay', 'console/changes', 'rollback', 'smoke'],
-  ...['destination-faults', 'capture/lifecycle', 'slot', 'relayed', 'copies', 'shapes'],
-  ...['relay/tenants', 'testing', 'capture/upgrade', 'stream', 'hostile-tables'],
+  ...['writers', 'table-changes', 'chaos', 'package', 'templates', 'safeguards'],
+  ...['relay/tenants', 'shop/orders', 'destination-faults', 'console/console', 'demo', 'console/changes'],
+  ...['container', 'destinations/local', 'deployed', 'upgrade/upgrade', 'hostile-tables'],
+  ...['database-faults', 'capture/lifecycle', 'capture/faults', 'rollback', 'smoke'],
+  ...['relay/subscribers', 'testing', 'cli/run', 'lambda/relay', 'slot', 'capture/upgrade', 'stream'],
 ];
 
 const QUICK_WASM = join(import.meta.dirname, 'test/support/quick-wasm.cjs');
