@@ -80,8 +80,14 @@ test('it takes no more than it can handle, keeps that hidden, and outlasts an ou
   const [started, slow] = [[], gate()];
   consume((input) => started.push(bodyOf(input)) && slow, { concurrency: 12 });
   // The queue's clock moves only once each message is hidden for a whole second more, and ends past the first timeout.
-  for (let round = 0; round < 4; round++, now += 600)
+  const roundsMs = [];
+  for (; roundsMs.length < 5; now += 600) {
+    const startedAt = performance.now();
     await expect.poll(() => queued().filter(({ visibleAt }) => visibleAt === now + 1000)).toHaveLength(12);
+    roundsMs.push(performance.now() - startedAt);
+  }
+  // The first was the receive. A busy machine may delay some extensions past the timeout, but not all.
+  expect(Math.min(...roundsMs.slice(1))).toBeLessThan(1000);
   expect([started.length, queued().filter(({ visible }) => !visible).length]).toEqual([12, 12]);
 
   aws.intercept(({ action }) => (action === 'ReceiveMessage' ? { error: 'outage' } : undefined));
