@@ -34,7 +34,7 @@ export default defineConfig({
     // A larger young generation spares most collections, and the compiler's work on inlining is not repaid.
     execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=32', '--single-threaded-gc', '--no-turbo-inlining'],
     // Tests mostly wait on servers, so more workers than cores pay off, but each must warm up its own copy of the code.
-    maxWorkers: 4,
+    maxWorkers: 5,
     sequence: { sequencer: SlowFirst },
     // A worker imports the SDK and the CDK once, not once for each file.
     isolate: false,

@@ -7,14 +7,14 @@ import { openOutbox } from '../../lib/store/open.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { createDatabase } from '../support/database.ts';
 import { preparing, relayPool } from '../support/outbox.ts';
-import { startPostgres } from '../support/postgres-server.ts';
+import { BRIEF, startPostgres } from '../support/postgres-server.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
 
 export const DEBEZIUM = `create table outbox (
   id uuid primary key default gen_random_uuid(), aggregatetype varchar(255), aggregateid varchar(255), type varchar(255), payload jsonb)`;
 
 /** Less for each slot to read, and no visits to the databases of finished tests. */
-const LEAN = { autovacuum: 'off', full_page_writes: 'off', max_connections: 100, shared_buffers: '16MB' };
+const LEAN = { ...BRIEF, autovacuum: 'off', max_connections: 100, shared_buffers: '16MB' };
 
 /** A cluster for one file's tests: making a slot waits for every open transaction in the cluster. */
 export function ownCluster(settings) {

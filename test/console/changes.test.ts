@@ -4,8 +4,9 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../../lib/index.ts';
+import { runInProcess } from '../cli/in-process.ts';
 import { operatorOf } from '../operations/scene.ts';
-import { runCommand, startCommand } from '../support/command.ts';
+import { startCommand } from '../support/command.ts';
 import { createOutbox, fill } from '../support/outbox.ts';
 import { button, confirm, holdRequests, link, sees, startUi, useChromium, viewAt } from './browser.ts';
 
@@ -120,7 +121,7 @@ test('a change leaves alone what is no longer as it was shown, and says when not
   const { url, sql, pool, count } = await createOutbox();
   await fill(sql, 3, `'a' || g`);
   await sql`update outbox set relay_parked_at = now(), relay_error = 'Refused'`;
-  const command = (...args: string[]) => runCommand([...args, '--yes'], { DATABASE_URL: url });
+  const command = (...args: string[]) => runInProcess([...args, '--yes'], { DATABASE_URL: url });
   const page = await openPage(viewAt(await startUi({ DATABASE_URL: url }), '/outbox?table=public.outbox'));
 
   await button(page, 'Pause').click();

@@ -1,8 +1,9 @@
 import { expect, onTestFinished, vi } from 'vitest';
 import { runRelay } from '../../lib/index.ts';
 import { Verifier } from '../../lib/relay/verifier.ts';
+import { RELAY_POOL } from '../../lib/run.ts';
 import { standIn } from '../destinations/fixtures.ts';
-import { createOutbox } from '../support/outbox.ts';
+import { createOutbox, preparing, relayPool } from '../support/outbox.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
 
 export const nameOf = (entry) => JSON.parse(entry.body).data.name;
@@ -46,6 +47,7 @@ export async function createScene(standInOptions = {}) {
     return { done, stop };
   }
 
+  const idlePools = [];
   const names = () => aws.accepted.map(nameOf);
   return {
     ...database,
@@ -59,7 +61,11 @@ export async function createScene(standInOptions = {}) {
       onTestFinished(proxy.close);
       return proxy;
     },
-    drain: (options) => start({ drain: true, ...options }).done,
+    /** Drains that follow each other use the same connections, which cost more than most drains. */
+    drain(options) {
+      const pool = idlePools.pop() ?? preparing(relayPool(database.url, { connections: RELAY_POOL.connections }));
+      return start({ drain: true, database: pool, ...options }).done.finally(() => idlePools.push(pool));
+    },
     sends: () => aws.calls.filter((call) => call.action === 'PutEvents'),
     /** Applies `fault(call)` to sends, and leaves checks alone. */
     onSend: (fault) => aws.intercept((call) => (call.action === 'PutEvents' ? fault(call) : undefined)),

@@ -2,13 +2,13 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
-import { commandEnvironment } from './offline-aws.ts';
+import { COMMAND_FLAGS, commandEnvironment } from './offline-aws.ts';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/bin/outbox-relay.mjs', import.meta.url));
 
 /** Starts the built command. `output` fills as it runs, and `done` adds the exit code. */
 export function startCommand(args, env = {}) {
-  const child = spawn(process.execPath, [COMMAND, ...args], { env: commandEnvironment(env) });
+  const child = spawn(process.execPath, [...COMMAND_FLAGS, COMMAND, ...args], { env: commandEnvironment(env) });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr']) {

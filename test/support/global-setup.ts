@@ -5,7 +5,7 @@ import { migrate } from '../../lib/install/migrate.ts';
 import { connect, disconnect } from '../../lib/postgres/connect.ts';
 import { buildIfChanged } from './build.ts';
 import { installMissingPackages, installNpmPackages } from './install.ts';
-import { createClusterTemplate, startPostgres } from './postgres-server.ts';
+import { BRIEF, createClusterTemplate, startPostgres } from './postgres-server.ts';
 import { buildReleases } from './releases.ts';
 
 /** A database that holds the default table. Copying it costs a test far less than migrating. */
@@ -58,7 +58,7 @@ export default async function setup(project) {
   const removeScratch = useScratchFolders();
   await createClusterTemplate();
   // Autovacuum would visit each of the suite's hundreds of databases every minute.
-  const server = await startPostgres({ autovacuum_naptime: '1d', full_page_writes: 'off' });
+  const server = await startPostgres({ ...BRIEF, autovacuum_naptime: '1d' });
   const tearDown = () => server.stop().finally(removeScratch);
   try {
     project.provide('postgresUrl', server.url);

@@ -65,6 +65,15 @@ export async function createClusterTemplate() {
   process.env.POSTGRES_TEMPLATE = folder;
 }
 
+/** Spares a server that lives for minutes, and starts a backend for nearly every query, work that no test looks at. */
+export const BRIEF = {
+  full_page_writes: 'off',
+  wal_init_zero: 'off',
+  bgwriter_lru_maxpages: 0,
+  update_process_title: 'off',
+  shared_preload_libraries: 'plpgsql',
+};
+
 /**
  * Starts a throwaway cluster on loopback. `settings` are lines of postgresql.conf, and `env` is added to the server's
  * environment. Given a `primary`, it is its standby.

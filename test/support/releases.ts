@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
-import { commandEnvironment } from './offline-aws.ts';
+import { COMMAND_FLAGS, commandEnvironment } from './offline-aws.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
 /** Inside node_modules, so that a release finds today's dependencies. */
@@ -93,7 +93,7 @@ export function buildReleases() {
 /** Starts a release's command. `done` gives its exit code and all that it printed. */
 export function startRelease(version, args, env) {
   const command = join(releaseFolder(version), 'dist/bin/outbox-relay.mjs');
-  const child = spawn(process.execPath, [command, ...args], { env: commandEnvironment(env) });
+  const child = spawn(process.execPath, [...COMMAND_FLAGS, command, ...args], { env: commandEnvironment(env) });
   let output = '';
   for (const stream of [child.stdout, child.stderr]) {
     stream.on('data', (text) => {

@@ -25,7 +25,13 @@ export const lambdaFlags = (memoryMegabytes) => [
 ];
 
 /** Most instances live too briefly to repay the optimising compilers. */
-const BRIEF_FLAGS = ['--liftoff-only', '--no-maglev', '--no-turbo-inlining', '--single-threaded-gc'];
+const BRIEF_FLAGS = [
+  '--liftoff-only',
+  '--no-maglev',
+  '--no-turbo-inlining',
+  '--single-threaded-gc',
+  '--min-semi-space-size=12',
+];
 
 /**
  * Starts one execution environment: a process that has loaded the bundle in `folder`, sees only `env`, and takes one
