@@ -29,6 +29,14 @@ export async function createDatabase(serverUrl = inject('postgresUrl'), template
   return { name, url, sql: client(url) };
 }
 
+let dropper;
+
+/** Drops a database of the suite's server after the test, so that later ones reuse its memory. Nobody waits for that. */
+export function dropAfterTest(name) {
+  dropper ??= postgres(inject('postgresUrl'), { max: 1 });
+  onTestFinished(() => void dropper.unsafe(`drop database ${name} with (force)`).catch(() => {}));
+}
+
 /** Returns a function that makes copies of a database, which `prepare` fills once, by its URL. */
 export function copiesOf(prepare) {
   let template;

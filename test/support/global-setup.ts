@@ -1,4 +1,5 @@
-import { chmodSync, existsSync, mkdtempSync, rmSync, statfsSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, existsSync, mkdtempSync, statfsSync } from 'node:fs';
 import { freemem, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { migrate } from '../../lib/install/migrate.ts';
@@ -37,9 +38,8 @@ function useScratchFolders() {
     process.env[variable] = folder;
     return folder;
   });
-  return () => {
-    for (const folder of folders) rmSync(folder, { recursive: true, force: true });
-  };
+  // Node would take seconds longer over the databases' files.
+  return () => void execFileSync('rm', ['-rf', ...folders]);
 }
 
 /** What test files share, and would race to install or build. */
@@ -59,7 +59,7 @@ export default async function setup(project) {
   await createClusterTemplate();
   // Autovacuum would visit each of the suite's hundreds of databases every minute.
   const server = await startPostgres({ ...BRIEF, autovacuum_naptime: '1d' });
-  const tearDown = () => server.stop().finally(removeScratch);
+  const tearDown = () => server.crash().finally(removeScratch);
   try {
     project.provide('postgresUrl', server.url);
     project.provide('outboxTemplate', await createTemplate(server.url, 'outbox_template'));

@@ -2,7 +2,7 @@ import { inject, onTestFinished } from 'vitest';
 import { connect, disconnect } from '../../lib/postgres/connect.ts';
 import { openOutbox } from '../../lib/store/open.ts';
 import { Outbox } from '../../lib/store/outbox.ts';
-import { createDatabase } from './database.ts';
+import { createDatabase, dropAfterTest } from './database.ts';
 
 /** A pool as the relay makes it, closed when the test ends. */
 export function relayPool(url, options) {
@@ -41,6 +41,7 @@ async function openCopy(pool, name) {
 /** A new database with the default table. `sql` is the service's connection, and `pool` the relay's. */
 export async function createOutbox() {
   const database = await createDatabase(inject('postgresUrl'), inject('outboxTemplate'));
+  dropAfterTest(database.name);
   const pool = relayPool(database.url);
   const count = async (where = 'true') =>
     (await database.sql.unsafe(`select count(*)::int from outbox where ${where}`))[0].count;
