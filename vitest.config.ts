@@ -4,15 +4,16 @@ import { BaseSequencer } from 'vitest/node';
 import { offlineAws } from './test/support/offline-aws.ts';
 
 /**
- * The files that start first, in this order, so that no slow one runs alone at the end. Each line has two that mostly wait
- * for the product's timers, and some that keep both cores busy meanwhile.
+ * The files that start first, in this order, so that no slow one runs alone at the end. Each line begins with some that
+ * mostly wait for the product's timers, and goes on with others that keep the cores busy meanwhile.
  */
 const FIRST = [
-  ...['writers', 'table-changes', 'chaos', 'package', 'templates', 'safeguards'],
-  ...['relay/tenants', 'shop/orders', 'destination-faults', 'console/console', 'demo', 'console/changes'],
-  ...['container', 'destinations/local', 'deployed', 'upgrade/upgrade', 'hostile-tables'],
-  ...['database-faults', 'capture/lifecycle', 'capture/faults', 'rollback', 'smoke'],
-  ...['relay/subscribers', 'testing', 'cli/run', 'lambda/relay', 'slot', 'capture/upgrade', 'stream'],
+  ...['writers', 'table-changes', 'relay/tenants', 'chaos', 'package', 'templates', 'safeguards'],
+  ...['destination-faults', 'shop/orders', 'console/console', 'hostile-tables', 'demo', 'copies'],
+  ...['deployed', 'destinations/local', 'console/changes', 'upgrade/upgrade', 'capture/lifecycle', 'rollback'],
+  ...['container', 'smoke', 'database-faults', 'lambda/relay', 'slot', 'testing'],
+  ...['capture/faults', 'capture/upgrade', 'stream', 'shapes'],
+  ...['relay/subscribers', 'search', 'restores', 'erase'],
 ];
 
 const QUICK_WASM = join(import.meta.dirname, 'test/support/quick-wasm.cjs');

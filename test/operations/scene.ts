@@ -3,7 +3,6 @@ import { perform } from '../../lib/operations/perform.ts';
 import { finish as finishSteps } from '../../lib/operations/steps.ts';
 import { runInProcess } from '../cli/in-process.ts';
 import { createScene } from '../relay/scene.ts';
-import { preparing } from '../support/outbox.ts';
 
 export const SHOP = { source: 'shop', to: 'eventbridge:shop' };
 
@@ -25,7 +24,7 @@ export async function createOperatorScene(standInOptions = {}) {
   const named = (name) => sql`payload->>'name' = ${name}`;
   return {
     ...scene,
-    ...operatorOf(preparing(pool)),
+    ...operatorOf(pool),
     idOf: async (name) => (await sql`select id from outbox where ${named(name)}`)[0].id,
     /** Has the bus refuse these events, and drains the rest. */
     async poison(...names) {
