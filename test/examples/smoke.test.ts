@@ -13,6 +13,7 @@ import { startCommand } from '../support/command.ts';
 import { environmentFor } from '../support/lambda/environment.ts';
 import { bundleOf, startFunction } from '../support/lambda/function.ts';
 import { createOutbox } from '../support/outbox.ts';
+import { STANDALONE } from '../support/standalone.ts';
 import { serveAccount, smoke } from './smoke.ts';
 
 // test/cdk/deployed.test.ts has the run that passes, by npm and against the synthesized sandbox. A bundle starts in a
@@ -21,11 +22,12 @@ const outfile = join(mkdtempSync(join(tmpdir(), 'outbox-smoke-')), 'smoke.mjs');
 const bundled = [process.execPath, outfile];
 beforeAll(async () => {
   await build({
-    ...{ entryPoints: ['examples/smoke/main.ts'], outfile, bundle: true, platform: 'node', format: 'esm' },
+    ...STANDALONE,
+    entryPoints: ['examples/smoke/main.ts'],
+    outfile,
     mainFields: ['module', 'main'],
     plugins: [inlineFiles],
     define: { 'import.meta.url': JSON.stringify(pathToFileURL('examples/smoke/main.ts')) },
-    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
   });
 });
 

@@ -10,6 +10,7 @@ import { services, servicesFor } from '../../examples/shop/services/index.ts';
 import { placeOrder } from '../../examples/shop/services/order.ts';
 import { startStandIn } from '../support/aws/stand-in.ts';
 import { createDatabase } from '../support/database.ts';
+import { STANDALONE } from '../support/standalone.ts';
 
 const ORDERS = Number(process.env.ORDERS ?? 400);
 const SEED = Number(process.env.SEED ?? 1);
@@ -31,17 +32,12 @@ async function bundleService() {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   await build({
     entryPoints: { service: join(import.meta.dirname, 'service-process.ts') },
-    ...{
-      bundle: true,
-      splitting: true,
-      platform: 'node',
-      format: 'esm',
-      outdir: folder,
-      outExtension: { '.js': '.mjs' },
-    },
+    ...STANDALONE,
+    splitting: true,
+    outdir: folder,
+    outExtension: { '.js': '.mjs' },
     // Ignores the paths in tsconfig.json, so that the built package is bundled.
     tsconfigRaw: {},
-    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
   });
   return join(folder, 'service.mjs');
 }

@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { COMMAND_FLAGS, commandEnvironment } from './offline-aws.ts';
+import { STANDALONE } from './standalone.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
 /** Inside node_modules, so that a release finds today's dependencies. */
@@ -50,6 +51,7 @@ function build(work) {
   // With their dependencies inside, the programs start in half the time.
   buildSync({
     ...common,
+    ...STANDALONE,
     entryPoints: {
       'bin/outbox-relay': 'bin/outbox-relay.ts',
       'lambdas/migration/index': 'lambdas/migration.ts',
@@ -59,7 +61,6 @@ function build(work) {
     chunkNames: 'bin/[name]-[hash]',
     minifyWhitespace: true,
     mainFields: ['module', 'main'],
-    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
   });
 }
 
